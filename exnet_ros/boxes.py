@@ -1,0 +1,47 @@
+"""Box arithmetic. A box is (left, top, right, bottom) in continuous pixel coordinates."""
+
+import numpy as np
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    """N×4 boxes to N areas."""
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
+def centres(boxes: np.ndarray) -> np.ndarray:
+    """N×4 boxes to N×2 (x, y)."""
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def extents(boxes: np.ndarray) -> np.ndarray:
+    """N×4 boxes to N×2 (width, height)."""
+    return boxes[:, 2:] - boxes[:, :2]
+
+
+def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Shared area of N×4 and M×4 boxes, N×M."""
+    low = np.maximum(first[:, None, :2], second[None, :, :2])
+    high = np.minimum(first[:, None, 2:], second[None, :, 2:])
+    sides = np.maximum(high - low, 0)
+    return sides[..., 0] * sides[..., 1]
+
+
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union of N×4 and M×4 boxes, N×M."""
+    shared = intersections(first, second)
+    return shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, 1e-9)
+
+
+def coverage(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """The share of each of N boxes that each of M regions covers, N×M."""
+    return intersections(boxes, regions) / np.maximum(areas(boxes)[:, None], 1e-9)
+
+
+def clip(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
+    """Cut N×4 boxes to a frame."""
+    return np.clip(boxes, 0, np.array([width, height, width, height], boxes.dtype))
+
+
+def wrap_angle(angles: np.ndarray) -> np.ndarray:
+    """Radians to [-π, π)."""
+    return (angles + np.pi) % (2 * np.pi) - np.pi

@@ -1,0 +1,1 @@
+"""Features: a vector for every candidate window."""

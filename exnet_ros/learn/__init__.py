@@ -1,0 +1,1 @@
+"""Learning: background statistics, components, exemplars and the feature network."""

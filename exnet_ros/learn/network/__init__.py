@@ -1,0 +1,1 @@
+"""The feature network and its training: the only code that imports torch."""

@@ -1,0 +1,135 @@
+"""The feature network: MobileNetV4-conv-small, cut short, under a stride-8 neck."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from exnet_ros.features.geometry import CELL, COARSE_CELL, COARSE_GRID, FINE_GRID, UNIT_BOX
+
+PIXEL_ZERO, PIXEL_STEP = 114, 1 / 58  # the network sees (BGR - zero) * step
+STEM, FINE, COARSE, HIDDEN, EMBEDDING = 16, 64, 128, 256, 64
+HEADING_BINS = 24
+COSINE_GAIN = 10.0  # lets a linear layer reach confident logits from a unit vector
+
+
+class Conv(nn.Module):
+    """Convolution, batch norm and an optional ReLU: one int8 operator after export."""
+
+    def __init__(
+        self, inputs: int, outputs: int, size: int = 1, stride: int = 1, groups: int = 1, relu: bool = True
+    ) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
+        self.bn = nn.BatchNorm2d(outputs, momentum=0.03)
+        self.relu = relu
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.bn(self.conv(x))
+        return x.relu_() if self.relu else x
+
+
+class Bottleneck(nn.Module):
+    """MobileNetV4's block, under timm's names. `start` and `mid` are depthwise sizes, or 0."""
+
+    def __init__(self, inputs: int, wide: int, outputs: int, start: int, mid: int) -> None:
+        super().__init__()
+        self.residual = inputs == outputs
+        stride = 1 if self.residual else 2
+        self.dw_start = Conv(inputs, inputs, start, groups=inputs, relu=False) if start else None
+        self.pw_exp = Conv(inputs, wide)
+        self.dw_mid = Conv(wide, wide, mid, stride, groups=wide) if mid else None
+        self.pw_proj = Conv(wide, outputs, relu=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = x
+        for layer in self.children():
+            y = layer(y)
+        return x + y if self.residual else y
+
+
+class Maps(nn.Module):
+    """B×3×H×W pixels to a fine (B×64×H/8×W/8) and a coarse (B×128×H/32×W/32) map."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = Conv(3, STEM, 3, 2)
+        self.blocks = nn.ModuleList(
+            [
+                nn.Sequential(Conv(STEM, 32, 3, 2), Conv(32, 32)),
+                nn.Sequential(Conv(32, 96, 3, 2), Conv(96, 64)),
+                nn.Sequential(
+                    Bottleneck(64, 192, 96, 5, 5),
+                    *(Bottleneck(96, 192, 96, 0, 3) for _ in range(4)),
+                    Bottleneck(96, 384, 96, 3, 0),
+                ),
+                nn.Sequential(
+                    Bottleneck(96, 576, COARSE, 3, 3),
+                    Bottleneck(COARSE, 512, COARSE, 5, 5),
+                    Bottleneck(COARSE, 512, COARSE, 0, 5),
+                    Bottleneck(COARSE, 384, COARSE, 0, 5),
+                ),
+            ]
+        )
+        self.from32, self.from16, self.from8 = Conv(COARSE, 96), Conv(96, 96), Conv(64, FINE)
+        self.mix16 = nn.Sequential(Conv(96, 96, 3, groups=96, relu=False), Conv(96, FINE))
+        self.mix8 = Conv(FINE, FINE, 3)
+        self.enlarge = nn.Upsample(scale_factor=2)
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        by8 = self.blocks[1](self.blocks[0](self.stem(pixels)))
+        by16 = self.blocks[2](by8)
+        by32 = self.blocks[3](by16)
+        mixed = self.mix16(self.from16(by16) + self.enlarge(self.from32(by32)))
+        return self.mix8(self.from8(by8) + self.enlarge(mixed)), by32
+
+
+class FeatureNetwork(nn.Module):
+    """The maps, the layers that describe a window, and the heads that only shape them."""
+
+    def __init__(self, class_count: int) -> None:
+        super().__init__()
+        self.maps = Maps()
+        self.evidence = nn.Linear(FINE, class_count)
+        self.offset = nn.Linear(FINE, 4)
+        sampled = FINE * len(FINE_GRID) ** 2 + COARSE * len(COARSE_GRID) ** 2 + 2
+        self.first = nn.Linear(sampled, HIDDEN, bias=False)
+        self.first_norm = nn.BatchNorm1d(HIDDEN, momentum=0.03)
+        self.second = nn.Linear(HIDDEN, HIDDEN)
+        self.refine = nn.Linear(HIDDEN, 4)
+        self.embed = nn.Linear(HIDDEN, EMBEDDING)
+        # These read the unit-length embedding, so that near vectors share class, heading and size.
+        self.classify = nn.Linear(EMBEDDING, class_count)
+        self.heading = nn.Linear(EMBEDDING, HEADING_BINS + 2)
+        self.size = nn.Linear(EMBEDDING, 3)
+        nn.init.constant_(self.evidence.bias, -math.log(200))
+        nn.init.constant_(self.classify.bias, -3)
+        for head in (self.evidence, self.offset, self.refine, self.classify, self.heading, self.size):
+            nn.init.normal_(head.weight, std=0.005)
+        for head in (self.offset, self.refine):
+            nn.init.zeros_(head.bias)
+
+    def describe(self, fine: Tensor, coarse: Tensor, boxes: Tensor) -> Tensor:
+        """The hidden vectors, BR×256, of B×R×4 boxes in network pixels."""
+        log_size = ((boxes[..., 2:] - boxes[..., :2]) / UNIT_BOX).log()
+        samples = [_sample(fine, boxes, FINE_GRID, CELL), _sample(coarse, boxes, COARSE_GRID, COARSE_CELL)]
+        first = self.first_norm(self.first(torch.cat([*samples, log_size], -1).flatten(0, 1))).relu()
+        return (first + self.second(first)).relu()
+
+
+def to_pixels(pictures: Tensor) -> Tensor:
+    """B×H×W×3 uint8 BGR to the network's input."""
+    return (pictures.permute(0, 3, 1, 2).float() - PIXEL_ZERO) * PIXEL_STEP
+
+
+def _sample(feature_map: Tensor, boxes: Tensor, grid: np.ndarray, cell: int) -> Tensor:
+    """Bilinear samples in B×R boxes, B×R×(row, column, channel)."""
+    shares = torch.from_numpy(np.stack(np.meshgrid(grid, grid), -1).reshape(-1, 2))
+    points = boxes[..., None, :2] + shares * (boxes[..., None, 2:] - boxes[..., None, :2])
+    extent = torch.tensor(feature_map.shape[:1:-1]) * cell
+    sampled = functional.grid_sample(
+        feature_map, points / extent * 2 - 1, padding_mode="border", align_corners=False
+    )
+    return sampled.permute(0, 2, 3, 1).flatten(2)

@@ -1,0 +1,1 @@
+"""Frames from images, video and bags."""
