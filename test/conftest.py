@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The public data sets, which lie beside the checkout."""
+    path = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not path.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the public data is not at {path}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def detector():
+    """The shipped model with its default settings."""
+    from exnet_ros import Detector
+
+    return Detector.load()
