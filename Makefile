@@ -1,0 +1,59 @@
+# make demo [INPUT=video, folder or bag]   run the node on frames and leave out/demo.mp4
+# make test                                lint, type-check and test
+# make env                                 build .venv, which both of those do by themselves
+
+PYTHON ?= python3
+VENV := .venv
+OLDEST := .venv-oldest
+PIP := $(VENV)/bin/python -m pip install --quiet
+# Set TORCH to another requirement, or add pip options, to choose the build that the training tests use.
+TORCH ?= torch==2.13.0
+
+export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+# The path reaches the demo through the environment, so neither make nor the shell reads it as code.
+unexport INPUT
+demo: export EXNET_DEMO_INPUT := $(value INPUT)
+
+.PHONY: demo env test test-env lint test-oldest
+
+demo: env
+	$(VENV)/bin/python -m exnet_ros.demo $${EXNET_DEMO_INPUT:+-- "$$EXNET_DEMO_INPUT"}
+
+env: $(VENV)/.env-done
+
+test: lint
+	$(VENV)/bin/python -m pytest
+
+lint: test-env
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy exnet_ros
+
+test-env: $(VENV)/.test-done
+
+# The versions that Ubuntu 24.04, and so ROS 2 Jazzy, ships.
+test-oldest: $(OLDEST)/.done
+	$(OLDEST)/bin/python -m pytest test/test_decoding.py test/test_detector.py
+
+$(VENV)/.env-done: setup.py tools/ros-wheels.txt exnet_ros/ros/vision_msgs_schema.py
+ifdef ROS_DISTRO
+	@$(PYTHON) -c "import rclpy, vision_msgs" || { echo "apt install ros-$(ROS_DISTRO)-vision-msgs"; exit 1; }
+	$(PYTHON) -m venv --system-site-packages $(VENV)
+	$(PIP) --editable . "numpy==$$($(PYTHON) -c 'import numpy; print(numpy.__version__)')"
+else
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --editable . --requirement tools/ros-wheels.txt
+	$(VENV)/bin/python tools/generate_vision_msgs.py
+endif
+	@touch $@
+
+$(VENV)/.test-done: $(VENV)/.env-done
+	$(PIP) $(TORCH)
+	$(PIP) --editable ".[dev,train,dask]"
+	@touch $@
+
+$(OLDEST)/.done: setup.py
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet --editable ".[test]" hypothesis \
+		"numpy==1.26.*" "opencv-python-headless==4.6.*"
+	@touch $@
