@@ -1,0 +1,146 @@
+"""Where an object stands: the place at which its 3D box would just fill its box in the picture.
+
+Each side of the 2D box is a plane through the lens, which the 3D box touches. With the plane's inward
+normal n, the box's axes a and its half sizes h, the centre t obeys n·t = Σ |n·a| h. That is linear in t,
+as is standing on the ground. Generalised least squares weighs these equations by the errors of the box,
+the size, the heading and the road, and gives the covariance with the position.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from exnet_ros.boxes import centres, extents
+from exnet_ros.detections import Detections
+from exnet_ros.scene.camera import Camera
+from exnet_ros.scene.heading import axis_variances, body_axes
+from exnet_ros.scene.mount import Mount
+from exnet_ros.scene.sizes import real_sizes, shapes_of
+
+ROUNDS = 3  # the heading depends on the viewing ray, which depends on the position
+EDGE_PIXELS, EDGE_SHARE = 0.7, 0.025  # a side's error: pixels, and a share of the box's extent
+BORDER_PIXELS, BORDER_SHARE = 1.5, 0.01  # a side this near the frame's border may be cut off
+HIDDEN_SHARE, HIDDEN_ERROR = 0.2, 0.25  # how much of an object lies beyond such a side
+SPLIT_VOTE = 0.5  # rad² of doubt about the long axis, for each unit of the vote that faces backwards
+ROAD_BUMP, ROAD_SLOPE = 0.08, np.radians(0.7)  # the road's departure from the plane: metres, and an angle
+OFF_ROAD = 3.0  # standard deviations from the plane, beyond which an object is not taken to stand on it
+SIZE_CORRELATION = np.array([[1, 0.5, 0.3], [0.5, 1, 0.4], [0.3, 0.4, 1]])
+
+# The sides are left, top, right, bottom. Each is walked clockwise, so that its normal points inwards.
+IS_UPRIGHT = np.array([True, False, True, False])
+CLOCKWISE = np.array([[0, -1], [1, 0], [0, 1], [-1, 0]])
+DOWN = np.array([0.0, 1.0, 0.0])
+
+
+def locate(found: Detections, camera: Camera, mount: Mount, frame_size: tuple[int, int]) -> Detections:
+    """Fill in `positions`, their block of `covariances`, and the `sizes` that were used.
+
+    An object whose size is unknown, or whose box is empty, keeps NaN for a position.
+    """
+    if not len(found):
+        return found
+    shapes = shapes_of(found)
+    sizes, size_errors = real_sizes(found, shapes, camera, mount)
+    with np.errstate(all="ignore"):  # NaN runs through the rows that cannot be placed
+        fit = _Fit(replace(found, sizes=sizes, size_spreads=size_errors), camera, mount, frame_size)
+        centre, covariance = fit.solve(np.asarray(shapes.fill), np.asarray(shapes.fill_error))
+    covariances = np.zeros((len(found), 6, 6))
+    covariances[:, :3, :3] = mount.levelling.T @ covariance @ mount.levelling
+    positions = centre @ mount.levelling + camera.origin
+    return replace(found, sizes=sizes, positions=positions, covariances=covariances)
+
+
+class _Fit:
+    """The equations of N objects, in the level frame."""
+
+    def __init__(self, found: Detections, camera: Camera, mount: Mount, frame_size: tuple[int, int]) -> None:
+        self.found, self.camera, self.mount, self.levelling = found, camera, mount, mount.levelling
+        self.halves = found.sizes / 2
+        self.spans = np.tile(extents(found.boxes), 2)  # N×4: the box's extent across each side
+        margins = np.hstack([found.boxes[:, :2], np.subtract(frame_size, found.boxes[:, 2:])])
+        self.is_cut = margins <= BORDER_PIXELS + BORDER_SHARE * self.spans
+        # Covariance of the log sizes and the heading, which every equation of an object shares.
+        self.doubts = np.zeros((len(found), 4, 4))
+        self.doubts[:, :3, :3] = (
+            SIZE_CORRELATION * found.size_spreads[:, None] * found.size_spreads[..., None]
+        )
+        turning = axis_variances(found) + SPLIT_VOTE * np.nan_to_num(found.flip_shares)
+        self.doubts[:, 3, 3] = np.where(np.isnan(found.alphas), 1.0, turning)
+
+    def solve(self, fill: np.ndarray, fill_error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """N×3 centres and their N×3×3 covariances."""
+        middles = centres(self.found.boxes)
+        centre = self.camera.rays(middles) @ self.levelling.T
+        normals = self._normals(middles[:, None])
+        alphas = np.nan_to_num(self.found.alphas, nan=np.pi / 4)
+        # Where a plane lies between the centre (0) and the 3D box's surface (1), and how surely.
+        depth = np.where(self.is_cut, 1 - 2 * HIDDEN_SHARE, np.where(IS_UPRIGHT, fill[:, None], 1))
+        slack = 4 * (EDGE_SHARE**2 + (EDGE_PIXELS / self.spans) ** 2 + self.is_cut * HIDDEN_ERROR**2)
+        slack += 2 * IS_UPRIGHT * fill_error[:, None] ** 2
+        for round_ in range(ROUNDS):
+            axes = body_axes(alphas + np.arctan2(centre[:, 0], centre[:, 2]))
+            if round_ and self.camera.lens.bends:
+                normals = self._normals(self._contacts(normals, axes, centre))
+            along = normals @ axes  # N×4×3: each normal in the body's frame
+            reaches = np.abs(along) * self.halves[:, None]
+            reach = reaches.sum(axis=2)
+            signed = np.sign(along) * self.halves[:, None]
+            by_turning = signed[..., 1] * along[..., 0] - signed[..., 0] * along[..., 1]
+            slopes = np.concatenate([reaches, by_turning[..., None]], axis=2) * depth[..., None]
+            equations = normals, reach * depth, slopes, slack * reach**2
+            centre, covariance = self._least_squares(*equations)
+        if self.mount.height is not None:
+            return self._join_ground(self.mount.height, centre, covariance, equations)
+        return centre, covariance
+
+    def _normals(self, near: np.ndarray) -> np.ndarray:
+        """N×4×3 inward normals of the planes that touch each side where it passes the pixels `near`."""
+        boxes = self.found.boxes
+        near = np.clip(near, boxes[:, None, :2], boxes[:, None, 2:])
+        points = np.where(CLOCKWISE == 0, boxes[..., None], near)
+        before, after = (
+            self.camera.rays(np.stack([points - CLOCKWISE, points + CLOCKWISE])) @ self.levelling.T
+        )
+        normals = np.cross(before, after)
+        return normals / np.linalg.norm(normals, axis=2, keepdims=True)
+
+    def _contacts(self, normals: np.ndarray, axes: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """N×4×2 pixels at which the 3D box touches each side. A lens bends the sides, so it matters where."""
+        # An edge that lies almost in the plane touches near its middle, not at a corner.
+        leanings = np.clip(normals @ axes / 0.1, -1, 1)
+        corners = centre[:, None] - (leanings * self.halves[:, None]) @ axes.transpose(0, 2, 1)
+        return self.camera.project(corners @ self.levelling)
+
+    def _least_squares(
+        self, normals: np.ndarray, offsets: np.ndarray, slopes: np.ndarray, variances: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Solve normals·t = offsets. `slopes` are the offsets' derivatives by what `doubts` covers."""
+        noise = slopes @ self.doubts @ slopes.transpose(0, 2, 1)
+        noise += (variances[..., None] + 1e-9) * np.eye(offsets.shape[1])
+        weighted = np.linalg.solve(noise, normals).transpose(0, 2, 1)
+        covariance = np.linalg.inv(weighted @ normals + 1e-9 * np.eye(3))
+        covariance = (covariance + covariance.transpose(0, 2, 1)) / 2
+        centre = (covariance @ weighted @ offsets[..., None])[..., 0]
+        return np.where(self.spans.min(axis=1, keepdims=True) > 0, centre, np.nan), covariance
+
+    def _join_ground(
+        self, height: float, centre: np.ndarray, covariance: np.ndarray, equations: tuple[np.ndarray, ...]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Solve again, with the box's underside on the road."""
+        half_height = self.halves[:, 2]
+        road = ROAD_BUMP**2 + ROAD_SLOPE**2 * (centre[:, 0] ** 2 + centre[:, 2] ** 2)
+        # A hill or a bridge is no evidence of range, so the plane loses its say as the misfit grows.
+        misfit = (centre[:, 1] + half_height - height) ** 2 / (road + covariance[:, 1, 1])
+        road = road * (1 + (misfit / OFF_ROAD**2) ** 2)
+        ground = (
+            np.broadcast_to(DOWN, centre.shape),
+            height - half_height,
+            np.outer(half_height, [0, 0, -1, 0]),
+            road,
+        )
+        return self._least_squares(
+            *(
+                np.concatenate([sides, row[:, None]], axis=1)
+                for sides, row in zip(equations, ground, strict=True)
+            )
+        )

@@ -1,0 +1,69 @@
+"""What is known of each object's real size and shape before it is placed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from exnet_ros.boxes import centres
+from exnet_ros.detections import Detections
+from exnet_ros.scene.camera import Camera
+from exnet_ros.scene.mount import Mount
+
+
+class Shape(NamedTuple):
+    """A class's build. The figures come from the labels of KITTI's training frames."""
+
+    size: tuple[float, float, float]  # median length, width and height in metres
+    variation: tuple[float, float, float]  # standard deviation of their logarithms
+    fill: float  # the share of its 3D box's width in the picture that the object spans
+    fill_error: float  # by how much that differs from one object to the next
+
+
+SHAPES = {
+    "car": Shape((3.9, 1.63, 1.52), (0.11, 0.065, 0.08), 1.0, 0.0),
+    "truck": Shape((10.0, 2.6, 3.3), (0.3, 0.1, 0.15), 1.0, 0.0),
+    "pedestrian": Shape((0.9, 0.65, 1.77), (0.25, 0.2, 0.065), 0.8, 0.2),
+    "cyclist": Shape((1.78, 0.6, 1.73), (0.1, 0.2, 0.055), 1.0, 0.1),
+}
+OTHER_SHAPE = Shape((np.nan, np.nan, np.nan), (0.2, 0.2, 0.1), 1.0, 0.2)
+VOTE_GAIN = 0.7  # a size that exemplars voted for is off by this share of the class's variation
+GUESS_SPREAD = 0.7  # of a log size that was read off the ground plane
+LEAST_DIP = np.radians(1)  # nearer to the horizon than this, the ground gives no range
+
+
+def shapes_of(found: Detections) -> Shape:
+    """Every object's `Shape`, as parallel arrays."""
+    rows = [SHAPES.get(label, OTHER_SHAPE) for label in found.labels.tolist()]
+    return Shape(*map(np.array, zip(*rows, strict=True)))  # type: ignore[arg-type]
+
+
+def real_sizes(
+    found: Detections, shapes: Shape, camera: Camera, mount: Mount
+) -> tuple[np.ndarray, np.ndarray]:
+    """N×3 sizes in metres, and the standard deviations of their logarithms.
+
+    The exemplars' vote comes first, then the class's usual size, then what the ground plane implies.
+    """
+    is_voted = (found.sizes > 0).all(axis=1, keepdims=True)
+    sizes = np.where(is_voted, found.sizes, shapes.size)
+    vote_errors = np.hypot(VOTE_GAIN * np.asarray(shapes.variation), 0.5 * np.nan_to_num(found.size_spreads))
+    errors = np.where(is_voted, vote_errors, shapes.variation)
+    is_unknown = np.isnan(sizes[:, 0])
+    if mount.height is not None and is_unknown.any():
+        sizes[is_unknown] = _sizes_on_the_ground(
+            found.boxes[is_unknown], camera, mount.levelling, mount.height
+        )
+        errors[is_unknown] = GUESS_SPREAD
+    return sizes, errors
+
+
+def _sizes_on_the_ground(
+    boxes: np.ndarray, camera: Camera, levelling: np.ndarray, height: float
+) -> np.ndarray:
+    """Sizes of objects that stand on the road, taken to be as long as they are wide."""
+    x, y = centres(boxes).T
+    pixels = np.array([[boxes[:, 0], y], [x, boxes[:, 1]], [boxes[:, 2], y], [x, boxes[:, 3]]])
+    left, top, right, foot = camera.rays(pixels.transpose(0, 2, 1)) @ levelling.T
+    distance = height / np.where(foot[:, 1] > LEAST_DIP, foot[:, 1], np.nan)
+    width, tallness = (distance * np.linalg.norm(span, axis=1) for span in (right - left, top - foot))
+    return np.column_stack([width, width, tallness])
