@@ -1,0 +1,1 @@
+"""The `exnet` command, one module a subcommand."""
