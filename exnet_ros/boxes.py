@@ -1,5 +1,6 @@
 """Box arithmetic. A box is (left, top, right, bottom) in continuous pixel coordinates."""
 
+import cv2
 import numpy as np
 
 
@@ -40,6 +41,16 @@ def coverage(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
 def clip(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     """Cut N×4 boxes to a frame."""
     return np.clip(boxes, 0, np.array([width, height, width, height], boxes.dtype))
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, most_iou: float) -> np.ndarray:
+    """Greedy non-maximum suppression: the rows that stay, best first."""
+    if len(boxes) < 2:
+        return np.arange(len(boxes))
+    corners_and_sizes = np.hstack([boxes[:, :2], extents(boxes)]).tolist()
+    # OpenCV drops scores under its threshold, which may not be negative, so it is given ranks.
+    ranks = (scores.argsort().argsort() + 1.0).tolist()
+    return np.asarray(cv2.dnn.NMSBoxes(corners_and_sizes, ranks, 0.0, most_iou), int)
 
 
 def wrap_angle(angles: np.ndarray) -> np.ndarray:

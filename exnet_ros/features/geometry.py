@@ -7,8 +7,15 @@ COARSE_CELL = 32  # and of the coarse map
 FRAME_SCALE = 0.75  # network pixels a frame pixel
 LARGEST_OBJECT = 256  # network pixels; a larger object is found in a smaller copy of the frame
 UNIT_BOX = 32.0  # network pixels; box sizes are logarithms of this unit
+OFFSET_STEP = 0.25  # box sizes that a unit of a cell's offset moves its box
+REFINE_STEP, REFINE_LIMIT = 0.1, 0.45  # likewise for a side of a described window, and its limit
 
 # Where a window is sampled, in shares of its width and height. The fine grid includes the
 # edges, because those tell where the box should move.
 FINE_GRID = np.linspace(0, 1, 5, dtype=np.float32)
 COARSE_GRID = np.array([0.25, 0.75], np.float32)
+
+
+def grid_points(grid: np.ndarray) -> np.ndarray:
+    """A grid's points, row by row, as (x, y) shares of a window."""
+    return np.stack(np.meshgrid(grid, grid), -1).reshape(-1, 2)

@@ -15,7 +15,7 @@ from torch.utils.data import Dataset
 from exnet_ros.boxes import centres, extents
 from exnet_ros.datasets import LabelledFrame, LabelledSet
 from exnet_ros.features.geometry import CELL
-from exnet_ros.learn.network.augment import vary_camera
+from exnet_ros.learn.augment import vary_camera
 from exnet_ros.learn.network.tiles import Tile, cut_tile
 from exnet_ros.sources.images import read_image
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from exnet_ros.features.geometry import CELL, COARSE_CELL, COARSE_GRID, FINE_GRID, UNIT_BOX
+from exnet_ros.features.geometry import CELL, COARSE_CELL, COARSE_GRID, FINE_GRID, UNIT_BOX, grid_points
 
 PIXEL_ZERO, PIXEL_STEP = 114, 1 / 58  # the network sees (BGR - zero) * step
 STEM, FINE, COARSE, HIDDEN, EMBEDDING = 16, 64, 128, 256, 64
@@ -126,7 +126,7 @@ def to_pixels(pictures: Tensor) -> Tensor:
 
 def _sample(feature_map: Tensor, boxes: Tensor, grid: np.ndarray, cell: int) -> Tensor:
     """Bilinear samples in B×R boxes, B×R×(row, column, channel)."""
-    shares = torch.from_numpy(np.stack(np.meshgrid(grid, grid), -1).reshape(-1, 2))
+    shares = torch.from_numpy(grid_points(grid))
     points = boxes[..., None, :2] + shares * (boxes[..., None, 2:] - boxes[..., None, :2])
     extent = torch.tensor(feature_map.shape[:1:-1]) * cell
     sampled = functional.grid_sample(

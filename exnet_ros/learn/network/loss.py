@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from exnet_ros.features.geometry import CELL, UNIT_BOX
+from exnet_ros.features.geometry import CELL, OFFSET_STEP, REFINE_LIMIT, REFINE_STEP, UNIT_BOX
 from exnet_ros.learn.network.batches import Batch
 from exnet_ros.learn.network.layers import COSINE_GAIN, HEADING_BINS, FeatureNetwork, to_pixels
 
@@ -24,7 +24,7 @@ def losses(network: FeatureNetwork, batch: Batch) -> dict[str, Tensor]:
     points = (torch.stack([columns, rows], -1).flatten(0, 1) + 0.5) * CELL
     offsets, logits = network.offset(cells), network.evidence(cells)
     size = offsets[..., 2:].clamp(-3, 3).exp() * UNIT_BOX
-    centre = points + offsets[..., :2] * 0.25 * size
+    centre = points + offsets[..., :2] * OFFSET_STEP * size
     boxes = torch.cat([centre - size / 2, centre + size / 2], -1)
 
     terms = _cell_losses(batch, logits, boxes)
@@ -68,7 +68,7 @@ def _window_losses(
     same_mosaic = torch.arange(len(windows)).repeat_interleave(windows.shape[1])[:, None] == batch.mosaics
     windows = windows.flatten(0, 1)
     overlap, matches = (_overlap(windows[:, None], batch.boxes)[0] * same_mosaic).max(1)
-    refined = _moved(windows, (0.1 * network.refine(hidden)).clamp(-0.45, 0.45))
+    refined = _moved(windows, (REFINE_STEP * network.refine(hidden)).clamp(-REFINE_LIMIT, REFINE_LIMIT))
     refined_overlap, generalised = _overlap(refined, batch.boxes[matches])
     near, good = overlap > 0.35, overlap > 0.5
     count = 0.5 * near.sum() + 40

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from exnet_ros.boxes import areas, centres, clip, extents, wrap_angle
+from exnet_ros.boxes import areas, centres, clip, extents
 from exnet_ros.datasets import LabelledFrame
 from exnet_ros.features.geometry import FRAME_SCALE, LARGEST_OBJECT
 from exnet_ros.learn.network.layers import PIXEL_ZERO
+from exnet_ros.learn.shots import mirror_alphas, mirror_boxes
 
 SMALLEST_OBJECT = 11  # network pixels of height; anything smaller is neither object nor background
 LEAST_VISIBLE = 0.35  # likewise for the share of an object that a tile's edge leaves
@@ -57,7 +58,7 @@ def cut_tile(
 
     def to_tile(boxes: np.ndarray) -> np.ndarray:
         boxes = (boxes - np.tile(corner, 2)) * np.tile(shown / span, 2)
-        return boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [shown[0], 0, shown[0], 0] if mirrored else boxes
+        return mirror_boxes(boxes, shown[0]) if mirrored else boxes
 
     whole = to_tile(frame.boxes)
     boxes = clip(whole, *shown)
@@ -71,7 +72,7 @@ def cut_tile(
         picture=picture,
         boxes=boxes[kept],
         labels=frame.labels[kept],
-        alphas=(wrap_angle(np.pi - frame.alphas) if mirrored else frame.alphas)[kept],
+        alphas=(mirror_alphas(frame.alphas) if mirrored else frame.alphas)[kept],
         sizes=frame.sizes[kept],
         unknown=np.r_[regions[areas(regions) > 0], boxes[~kept & (visible > 0.1)]],
     )

@@ -1,0 +1,157 @@
+"""From features and labelled frames to a model: background, components, exemplars, calibration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from exnet_ros.boxes import extents
+from exnet_ros.errors import DatasetError
+from exnet_ros.features.base import Features, Scanner
+from exnet_ros.learn import exemplars
+from exnet_ros.learn.background import Moments
+from exnet_ros.learn.calibration import calibrate
+from exnet_ros.learn.components import fit_components
+from exnet_ros.learn.hinge import activities, fit_hinge
+from exnet_ros.learn.mining import SMALLEST_OBJECT, Windows, mine
+from exnet_ros.learn.shots import Shot, pictures
+from exnet_ros.model.contents import Background, Bank, ClassModel, Model, Rehearsal
+from exnet_ros.model.pipeline import Pipeline
+from exnet_ros.runtime import Runtime
+from exnet_ros.settings import Settings
+
+LEAST_OBJECTS = 3
+PLACES_A_SHOT = 400  # for the background statistics
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a fit. The defaults suit learned features."""
+
+    components: int = 3  # a class, at most
+    floor: float = 0.08
+    cell_shrinkage: float = 1e-5
+    window_shrinkage: float = 1.0
+    most_exemplars: int = 1024  # a class, before L1 silences some
+    steps: int = 1500
+    sparsity: float = 2e-5
+    reach: float = 0.05
+    component_shots: int = 1200
+    rehearsal: int = 3000
+
+
+def fit_model(
+    features: Features,
+    projection: np.ndarray | None,
+    shots: Sequence[Shot],
+    names: Sequence[str],
+    recipe: Recipe,
+    runtime: Runtime,
+    rng: np.random.Generator,
+) -> Model:
+    """Fit every stage after the features, for the classes in `names`."""
+    model = fit_first_stage(features, shots[: recipe.component_shots], names, recipe, runtime, rng)
+    windows = mine(Pipeline(model, runtime), shots, names, Settings.top_w)
+    return fit_second_stage(model, windows, projection, shots, recipe, rng)
+
+
+def fit_first_stage(
+    features: Features,
+    shots: Sequence[Shot],
+    names: Sequence[str],
+    recipe: Recipe,
+    runtime: Runtime,
+    rng: np.random.Generator,
+) -> Model:
+    """A model that can propose windows, and has no exemplars yet."""
+    moments, positives = survey(features.scanner(runtime), shots, names, rng)
+    background = moments.background(recipe.cell_shrinkage)
+    classes = tuple(
+        ClassModel(name, fit_components(positives[name], background, recipe.components, recipe.floor, rng))
+        for name in names
+    )
+    return Model(features, background, background, classes, Rehearsal(np.empty((0, 0)), np.empty(0, str)))
+
+
+def survey(
+    scanner: Scanner, shots: Sequence[Shot], names: Sequence[str], rng: np.random.Generator
+) -> tuple[Moments, dict[str, np.ndarray]]:
+    """First-stage vectors: the moments of random places, and those of each named class's objects."""
+    moments, vectors, labels = Moments(), [], []
+    for shot, bgr in pictures(shots, "components"):
+        scan = scanner.scan(bgr)
+        moments.add(scan.vectors(rng.integers(len(scan), size=PLACES_A_SHOT)))
+        large = extents(shot.frame.boxes)[:, 1] >= SMALLEST_OBJECT
+        vectors.append(scan.vectors(scan.locate(shot.shown(shot.frame.boxes[large], bgr.shape[1]))))
+        labels.append(shot.frame.labels[large])
+    positives = {name: np.concatenate(vectors)[np.concatenate(labels) == name] for name in names}
+    for name, own in positives.items():
+        if len(own) < LEAST_OBJECTS:
+            raise DatasetError(
+                f"the class {name!r} has too few boxes of at least {SMALLEST_OBJECT} pixels' height to "
+                "learn from: label more, or leave it out with --classes"
+            )
+    return moments, positives
+
+
+def fit_second_stage(
+    model: Model,
+    windows: dict[str, Windows],
+    projection: np.ndarray | None,
+    shots: Sequence[Shot],
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> Model:
+    """Give each class of `model` its exemplars, from the windows that its first stage passes."""
+    for class_model in model.classes:
+        own = windows.get(class_model.name)
+        if own is None or not len(exemplars.best_windows(own)):
+            raise DatasetError(
+                f"no window fits any box of the class {class_model.name!r}: train for longer or label more"
+            )
+    everything = Windows.join(list(windows.values()))
+    moments = Moments()
+    moments.add(everything.descriptors[rng.integers(len(everything), size=50_000)])
+    background = moments.background(recipe.window_shrinkage)
+
+    classes = []
+    for index, class_model in enumerate(model.classes):
+        first_id = index * recipe.most_exemplars
+        own = windows[class_model.name]
+        classes.append(fit_network(class_model, own, shots, background, projection, first_id, recipe, rng))
+    rehearsed = everything[rng.permutation(np.flatnonzero(everything.known))[: recipe.rehearsal]]
+    rehearsal = Rehearsal(rehearsed.descriptors, rehearsed.shows)
+    return replace(model, window_background=background, classes=tuple(classes), rehearsal=rehearsal)
+
+
+def fit_network(
+    class_model: ClassModel,
+    windows: Windows,
+    shots: Sequence[Shot],
+    background: Background,
+    projection: np.ndarray | None,
+    first_id: int,
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> ClassModel:
+    """Choose, fit and calibrate one class's exemplars."""
+    chosen = exemplars.choose_exemplars(windows, shots, recipe.most_exemplars, rng)
+    members = exemplars.as_exemplars(chosen, shots, projection, first_id)
+    keys, groups = (
+        exemplars.whiten(members.vectors, background, projection),
+        exemplars.group_numbers(shots)[chosen.shots],
+    )
+    members = exemplars.lend_headings(members, keys, members, keys)
+
+    windows = exemplars.usable(windows)
+    samples = exemplars.as_samples(windows, shots, background, projection)
+    fit = fit_hinge(keys, groups, samples, rng, recipe.steps, recipe.sparsity, recipe.reach)
+    sums = [
+        activities(samples.queries[rows] @ keys.T, fit.a, fit.b, samples.groups[rows, None] != groups).sum(1)
+        for rows in np.array_split(np.arange(len(windows)), len(windows) // 2048 + 1)
+    ]
+    slope, intercept = calibrate(windows, np.concatenate(sums) + fit.c + fit.first_weight * windows.first)
+    bank = Bank(members, projection, fit.a, fit.b)[fit.a >= 0.01 * fit.a.max()]
+    return replace(
+        class_model, banks=(bank,), c=fit.c, first_weight=fit.first_weight, slope=slope, intercept=intercept
+    )

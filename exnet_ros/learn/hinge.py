@@ -1,0 +1,81 @@
+"""Fit the Exemplar Network's a, b and c by stochastic gradient descent on Tsuchiya's eq. 10."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+BATCH = 384
+
+
+class Samples(NamedTuple):
+    """M windows to fit on."""
+
+    queries: np.ndarray  # M×d, whitened and of length 1
+    groups: np.ndarray  # M; an exemplar is hidden from the samples of its own group
+    targets: np.ndarray  # M from 0 (background) to 1 (object); between, a window counts as both
+    first: np.ndarray  # M first-stage scores
+    fixed: np.ndarray  # M: the part of the score that is not being fitted
+
+
+class Fit(NamedTuple):
+    a: np.ndarray  # E; 0 for the exemplars that L1 silenced
+    b: np.ndarray
+    c: float
+    first_weight: float
+
+
+def activities(similarities: np.ndarray, a: np.ndarray, b: np.ndarray, visible: np.ndarray) -> np.ndarray:
+    """The M×E terms of eq. 9, with each sample's own group hidden."""
+    return np.maximum(similarities * a + b, 0) * visible
+
+
+def fit_hinge(
+    keys: np.ndarray,
+    key_groups: np.ndarray,
+    samples: Samples,
+    rng: np.random.Generator,
+    steps: int = 1500,
+    sparsity: float = 2e-5,
+    reach: float = 0.05,
+    shared_terms: bool = True,
+) -> Fit:
+    """Fit E exemplars, given as whitened unit `keys`. Without `shared_terms`, c and the first
+    stage's weight stay 0.
+
+    Each starts out firing on the share `reach` of the objects. Steps are taken in a and in the
+    threshold -b/a: in a and b themselves the loss is a narrow valley.
+    """
+    objects = rng.choice(np.flatnonzero(samples.targets > 0.5), 2000)
+    similarities = samples.queries[objects] @ keys.T
+    visible = samples.groups[objects, None] != key_groups
+    thresholds = np.quantile(np.where(visible, similarities, -1), 1 - reach, axis=0).clip(0, 0.95)
+    start = activities(similarities, np.ones(1), -thresholds, visible).sum(1)
+    scale = 2 / max(start.mean(), 1e-2)  # a typical object then scores c + 2
+    a, shared = np.full(len(keys), scale, np.float32), np.array([-1.0, 0.0], np.float32) * shared_terms
+    thresholds = thresholds.astype(np.float32)
+
+    values, rates = (a, thresholds, shared), (0.02 * scale, 0.015 * similarities.std(), 0.01 * shared_terms)
+    averages = [np.zeros((2, len(value)), np.float32) for value in values]
+    for step in range(steps):
+        rows = rng.integers(len(samples.targets), size=BATCH)
+        targets, first = samples.targets[rows], samples.first[rows]
+        visible = samples.groups[rows, None] != key_groups
+        excess = np.maximum(samples.queries[rows] @ keys.T - thresholds, 0) * visible
+        scores = excess @ a + shared[0] + shared[1] * first + samples.fixed[rows]
+        slopes = (((1 - targets) * (scores > -1) - targets * (scores < 1)) / BATCH).astype(np.float32)
+        penalty = sparsity / scale
+        gradients = (
+            slopes @ excess + penalty * (1 + thresholds),
+            a * (penalty - slopes @ np.sign(excess)),
+            np.array([slopes.sum(), slopes @ first]),
+        )
+        for value, rate, gradient, (mean, square) in zip(
+            values, rates, gradients, averages, strict=True
+        ):  # Adam
+            mean += 0.1 * (gradient - mean)
+            square += max(0.005, 1 / (step + 1)) * (gradient**2 - square)
+            value -= rate * (1 - step / steps) * mean / (np.sqrt(square) + 1e-12)
+        a.clip(0, out=a)
+        thresholds.clip(0, 0.99, out=thresholds)
+        shared[1] = max(shared[1], 0)
+    return Fit(a, -a * thresholds, float(shared[0]), float(shared[1]))

@@ -1,0 +1,88 @@
+"""Write a trained network as the two ONNX graphs of `LearnedFeatures`.
+
+maps:      bgra (1×H×W×4 uint8) -> cells (N×F), offsets (N×4), fine, coarse (1×h×w×C uint8)
+describe:  fine, coarse, windows (M×4, network pixels) -> descriptors (M×D), refined boxes (M×4)
+"""
+
+import numpy as np
+import torch
+from onnx import TensorProto
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_linear_bn_eval
+
+from exnet_ros.features.geometry import (
+    CELL,
+    COARSE_CELL,
+    COARSE_GRID,
+    FINE_GRID,
+    REFINE_LIMIT,
+    REFINE_STEP,
+    UNIT_BOX,
+    grid_points,
+)
+from exnet_ros.features.learned import LearnedFeatures
+from exnet_ros.learn.network.layers import COARSE, FINE, FeatureNetwork
+from exnet_ros.learn.network.quantise import Quantised, add_int8_maps
+from exnet_ros.runtime import Graph
+
+
+@torch.no_grad()
+def export_features(network: FeatureNetwork, pictures: Tensor) -> tuple[LearnedFeatures, np.ndarray]:
+    """The features, in int8 ranged on B×H×W×3 `pictures`, and the D×d projection to the embedding."""
+    graph = Graph()
+    fine, coarse = add_int8_maps(graph, network.maps, pictures)
+    channels = graph.op("DequantizeLinear", graph.op("Reshape", fine.name, [-1, FINE]), fine.step, fine.zero)
+    # Evidence is near zero on all background, which is what lets a linear discriminant rank well.
+    evidence = graph.op("Sigmoid", _linear(graph, channels, network.evidence))
+    cells = graph.op("Concat", channels, evidence, axis=1)
+    maps = graph.serialise(cells, _linear(graph, channels, network.offset), fine.name, coarse.name)
+    projection = np.pad(network.embed.weight.numpy().T, ((0, COARSE), (0, 0)))
+    return LearnedFeatures(maps, _describe_graph(network, fine, coarse)), projection
+
+
+def _describe_graph(network: FeatureNetwork, fine: Quantised, coarse: Quantised) -> bytes:
+    graph = Graph()
+    windows = graph.input("windows", ["count", 4])
+    size = graph.op("MatMul", windows, np.tile([[-1.0, 0], [0, -1], [1, 0], [0, 1]], 2))
+    log_size = graph.op("Log", graph.op("Div", graph.op("Slice", size, [0], [2], [1]), UNIT_BOX))
+    fine_samples = _sample(graph, fine._replace(name="fine"), FINE, CELL, FINE_GRID)
+    coarse_samples = _sample(graph, coarse._replace(name="coarse"), COARSE, COARSE_CELL, COARSE_GRID)
+    samples = [graph.op("Flatten", grid) for grid in (fine_samples, coarse_samples)]
+    first = fuse_linear_bn_eval(network.first, network.first_norm)
+    hidden = graph.op("Relu", _linear(graph, graph.op("Concat", *samples, log_size, axis=1), first))
+    hidden = graph.op("Relu", graph.op("Add", hidden, _linear(graph, hidden, network.second)))
+    # The coarse map is the layer least bent to road users; taught classes lean on it.
+    general = graph.op("ReduceMean", coarse_samples, axes=[1], keepdims=0)
+    shares = graph.op("Mul", _linear(graph, hidden, network.refine), REFINE_STEP)
+    moves = graph.op("Mul", graph.op("Clip", shares, -REFINE_LIMIT, REFINE_LIMIT), size)
+    return graph.serialise(graph.op("Concat", hidden, general, axis=1), graph.op("Add", windows, moves))
+
+
+def _sample(graph: Graph, source: Quantised, channels: int, cell: int, grid: np.ndarray) -> str:
+    """Bilinear samples in the windows, M×points×channels.
+
+    Gathering whole cells from the channels-last bytes is several times faster than GridSample.
+    """
+    graph.input(source.name, [1, f"{source.name}_rows", f"{source.name}_columns", channels], np.uint8)
+    shares = grid_points(grid)
+    counts = graph.op("Cast", graph.op("Shape", source.name), to=TensorProto.FLOAT)
+    rows, columns = graph.op("Gather", counts, 1), graph.op("Gather", counts, 2)
+    neighbours, weights = [], []
+    for axis, (count, steps) in enumerate([(columns, [0.0, 1, 0, 1]), (rows, [0.0, 0, 1, 1])]):
+        # One column for each of the four neighbours of each point.
+        mixing = np.zeros((4, len(shares) * 4))
+        mixing[axis], mixing[axis + 2] = np.repeat([1 - shares[:, axis], shares[:, axis]], 4, axis=1) / cell
+        position = graph.op("Gemm", "windows", mixing, [-0.5])
+        neighbour = graph.op("Add", graph.op("Floor", position), np.tile(steps, len(shares)))
+        weights.append(graph.op("Sub", 1.0, graph.op("Abs", graph.op("Sub", position, neighbour))))
+        neighbours.append(graph.op("Clip", neighbour, 0.0, graph.op("Sub", count, 1.0)))
+    index = graph.op("Add", neighbours[0], graph.op("Mul", neighbours[1], columns))
+    index = graph.op("Cast", graph.op("Reshape", index, [-1, 4]), to=TensorProto.INT64)
+    gathered = graph.op("Gather", graph.op("Reshape", source.name, [-1, channels]), index)
+    values = graph.op("DequantizeLinear", gathered, source.step, source.zero)
+    mixed = graph.op("MatMul", graph.op("Reshape", graph.op("Mul", *weights), [-1, 1, 4]), values)
+    return graph.op("Reshape", mixed, [-1, len(shares), channels])
+
+
+def _linear(graph: Graph, rows: str, layer: nn.Linear) -> str:
+    return graph.op("Gemm", rows, layer.weight.detach().numpy().T, layer.bias.detach().numpy())

@@ -1,0 +1,1 @@
+"""The model: what it holds, its file, and the ONNX graphs that score with it."""

@@ -1,0 +1,124 @@
+"""What a model holds. F is the length of a first-stage vector, and D of a window's descriptor."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+
+from exnet_ros.features.base import Features
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """Mean and covariance of vectors from unlabelled frames."""
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    shrinkage: float  # added to each variance, as a share of their mean
+
+    def projected(self, projection: np.ndarray) -> "Background":
+        """The statistics of the vectors times a D×d projection."""
+        matrix = projection.astype(float)
+        return replace(self, mean=self.mean @ matrix, covariance=matrix.T @ self.covariance @ matrix)
+
+    def whitener(self) -> np.ndarray:
+        """The symmetric Σ^-1/2, finite however singular the covariance is."""
+        variances, axes = np.linalg.eigh(self.covariance.astype(float))
+        variances = variances.clip(0)
+        return axes / np.sqrt(variances + self.shrinkage * variances.mean() + 1e-12) @ axes.T
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """The first stage of one class: K LDA filters. Background scores 0 and a typical object 1."""
+
+    means: np.ndarray  # K×F cluster means; the filters follow from them and the background
+    gains: np.ndarray  # K factors on the unit-variance filters
+    floor: float  # a window that scores less never goes on
+
+    def filters(self, background: Background) -> tuple[np.ndarray, np.ndarray]:
+        """K×F weights, Σ^-1 (mean - μ) scaled, and K biases."""
+        whitener = background.whitener()
+        weights = unit((self.means - background.mean) @ whitener) @ whitener * self.gains[:, None]
+        return weights, -weights @ background.mean
+
+
+@dataclass(frozen=True, eq=False)
+class Exemplars:
+    """E training examples as parallel arrays."""
+
+    ids: np.ndarray  # E, unique in the model
+    vectors: np.ndarray  # E×d, projected and not yet whitened
+    sets: np.ndarray  # E names of data sets
+    frames: np.ndarray  # E file names
+    boxes: np.ndarray  # E×4 in those files' pixels
+    mirrored: np.ndarray  # E: whether the exemplar is the mirror image of its box
+    alphas: np.ndarray  # E observation angles, of the mirror image if mirrored; NaN if unknown
+    sizes: np.ndarray  # E×3 length, width, height in metres; NaN if unknown
+    offsets: np.ndarray  # E×4 from the exemplar's window to its box, in window widths and heights
+    model_labelled: np.ndarray  # E: whether heading and size are other exemplars' vote
+    thumbnails: np.ndarray  # E JPEG files as bytes; empty unless a user taught the exemplar
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: Any) -> "Exemplars":
+        return Exemplars(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    """Exemplars that share a space, and the a and b of their activities (Tsuchiya eq. 9)."""
+
+    exemplars: Exemplars
+    projection: np.ndarray | None  # D×d; None keeps the whole descriptor
+    a: np.ndarray  # E
+    b: np.ndarray  # E
+    against: bool = False  # false alarms that a user taught: their activity is subtracted
+
+    def __getitem__(self, rows: Any) -> "Bank":
+        return replace(self, exemplars=self.exemplars[rows], a=self.a[rows], b=self.b[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class ClassModel:
+    """score = c + the banks' activities + first_weight × the first stage's score."""
+
+    name: str
+    components: Components
+    banks: tuple[Bank, ...] = ()
+    c: float = -1.0
+    first_weight: float = 0.0
+    # The probability is sigmoid(slope × score + intercept).
+    slope: float = 1.0
+    intercept: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearsal:
+    """M windows kept from training, so that teaching can refit without the training data."""
+
+    descriptors: np.ndarray  # M×D
+    labels: np.ndarray  # M class names; empty for background
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    features: Features
+    cell_background: Background  # of first-stage vectors
+    window_background: Background  # of descriptors
+    classes: tuple[ClassModel, ...]
+    rehearsal: Rehearsal
+    card: dict[str, Any] = field(default_factory=dict)  # how the model was made
+    digest: str = ""  # of the file that it was read from
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale each row to length 1."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def whitening(background: Background, projection: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """μ and Σ^-1/2 in a bank's space."""
+    space = background if projection is None else background.projected(projection)
+    return space.mean, space.whitener()

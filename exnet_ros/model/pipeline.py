@@ -1,0 +1,82 @@
+"""A model's stages, ready to run. Detection, explanation and training all go through them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from exnet_ros.boxes import clip, extents, suppress
+from exnet_ros.detections import Detections
+from exnet_ros.features.base import Scan
+from exnet_ros.model.cascade import Cascade, Passed
+from exnet_ros.model.contents import Model
+from exnet_ros.model.network import ExemplarNetwork, Verdict
+from exnet_ros.model.votes import count_votes
+from exnet_ros.runtime import Runtime
+
+SAME_OBJECT = 0.5  # IoU above which two boxes of one class are one object
+SAME_OBJECT_OF_TWO_CLASSES = 0.75
+
+
+class Candidates(NamedTuple):
+    """The M windows that one class's first stage passed."""
+
+    class_index: int
+    first: np.ndarray  # M first-stage scores
+    descriptors: np.ndarray  # M×D
+    boxes: np.ndarray  # M×4 frame pixels
+
+
+class Pipeline:
+    def __init__(self, model: Model, runtime: Runtime) -> None:
+        self.model = model
+        self.scanner = model.features.scanner(runtime)
+        self.cascade = Cascade(
+            model.features, model.cell_background, [c.components for c in model.classes], runtime
+        )
+        self._networks = [
+            ExemplarNetwork(c, model.window_background, runtime) if c.banks else None for c in model.classes
+        ]
+        self._names = np.array([c.name for c in model.classes])
+
+    def class_indices(self, names: Sequence[str] = ()) -> list[int]:
+        """Where the named classes are in the model; all of them for no names."""
+        return [index for index, name in enumerate(self._names) if not names or name in names]
+
+    def describe(self, scan: Scan, passed: dict[int, Passed]) -> list[Candidates]:
+        """Describe the windows, once even if several classes passed them."""
+        if not passed:
+            return []
+        places, _, windows = (np.concatenate(column) for column in zip(*passed.values(), strict=True))
+        distinct, first_rows = np.unique(places, return_index=True)
+        descriptors, boxes = scan.describe(distinct, windows[first_rows])
+        rows = {index: distinct.searchsorted(own.places) for index, own in passed.items()}
+        return [Candidates(i, passed[i].scores, descriptors[rows[i]], boxes[rows[i]]) for i in passed]
+
+    def judge(self, candidates: Candidates) -> Verdict:
+        network = self._networks[candidates.class_index]
+        assert network is not None, "only a model in training has a class without exemplars"
+        return network.judge(candidates.descriptors, candidates.first)
+
+    def decide(
+        self, judged: Sequence[tuple[Candidates, Verdict]], min_score: float, frame_size: tuple[int, int]
+    ) -> tuple[Detections, np.ndarray]:
+        """Transfer and NMS: the detections, best first, and their rows in the joined candidates."""
+        if not judged:
+            return Detections.empty(), np.empty(0, int)
+        classes = np.concatenate([np.full(len(own.first), own.class_index) for own, _ in judged])
+        scores = np.concatenate([verdict.probabilities for _, verdict in judged])
+        tallies = np.concatenate([verdict.tallies for _, verdict in judged])
+        # Where no exemplar fired there is no detection, whatever the first stage says.
+        rows = np.flatnonzero((scores >= min_score) & (tallies[:, 0] > 0))
+        votes = count_votes(tallies[rows])
+        boxes = np.concatenate([own.boxes for own, _ in judged])[rows]
+        boxes = clip(boxes + votes.offsets * np.tile(extents(boxes), 2), *frame_size)
+
+        kept = np.flatnonzero(extents(boxes).min(1) >= 1)
+        apart = classes[rows, None] * 2.0 * max(frame_size)  # so that classes cannot overlap
+        kept = kept[suppress((boxes + apart)[kept], scores[rows[kept]], SAME_OBJECT)]
+        kept = kept[suppress(boxes[kept], scores[rows[kept]], SAME_OBJECT_OF_TWO_CLASSES)]
+        rows = rows[kept]
+        transferred = {name: column[kept] for name, column in votes._asdict().items() if name != "offsets"}
+        return Detections(boxes[kept], scores[rows], self._names[classes[rows]], **transferred), rows

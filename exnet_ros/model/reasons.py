@@ -1,0 +1,119 @@
+"""Take a score apart into its terms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from exnet_ros.boxes import iou
+from exnet_ros.errors import SettingError
+from exnet_ros.explanation import ExemplarTerm, Explanation, Outcome
+from exnet_ros.model.contents import ClassModel
+from exnet_ros.model.network import Verdict
+from exnet_ros.model.pipeline import Candidates, Pipeline
+from exnet_ros.model.trace import Trace
+from exnet_ros.model.votes import HEADING_BINS, SHARPNESS, count_votes
+from exnet_ros.settings import Settings
+
+NEAREST = 5
+COVERS = 0.5  # IoU from which a window stands for the box that was asked about
+
+
+def explain_detections(pipeline: Pipeline, trace: Trace) -> list[Explanation]:
+    joined = [(*pair, row) for pair in trace.judged for row in range(len(pair[0].first))]
+    return [
+        _explain(pipeline, *joined[row], "detected", box)
+        for row, box in zip(trace.rows, trace.found.boxes, strict=True)
+    ]
+
+
+def explain_box(
+    pipeline: Pipeline, trace: Trace, settings: Settings, box: Sequence[float]
+) -> list[Explanation]:
+    asked, origin = np.array([box], float), np.tile(trace.region[:2], 2)
+    if asked.shape != (1, 4) or not np.isfinite(asked).all() or (asked[0, 2:] <= asked[0, :2]).any():
+        raise SettingError(f"a box is left, top, right, bottom with left < right and top < bottom, not {box}")
+    if iou(asked, trace.region[None]) == 0:
+        raise SettingError(
+            f"the box {box} lies outside the searched part of the frame, {trace.region.tolist()}"
+        )
+
+    covering = iou(asked, trace.found.boxes)[0] >= COVERS
+    detected = explain_detections(
+        pipeline, trace._replace(rows=trace.rows[covering], found=trace.found[covering])
+    )
+    explanations = {explanation.label: explanation for explanation in reversed(detected)}
+    for own, verdict in trace.judged:
+        near = np.flatnonzero(iou(asked - origin, own.boxes)[0] >= COVERS)
+        if len(near):
+            row = near[verdict.scores[near].argmax()]
+            accepted = verdict.probabilities[row] >= settings.min_score and verdict.tallies[row, 0] > 0
+            outcome: Outcome = "suppressed" if accepted else "exemplars"
+            explanation = _explain(pipeline, own, verdict, row, outcome, own.boxes[row] + origin)
+            explanations.setdefault(explanation.label, explanation)
+
+    # For the other classes no window got as far, so the exemplars are shown the box itself.
+    place = trace.scan.locate(asked - origin)
+    first = pipeline.cascade.scores(trace.scan)[:, place]
+    descriptors, _ = trace.scan.describe(place, asked - origin)
+    fits = iou(asked - origin, trace.scan.windows(place))[0, 0] >= COVERS
+    for index in pipeline.class_indices(settings.classes):
+        own, model = Candidates(index, first[index], descriptors, asked), pipeline.model.classes[index]
+        outcome = "top_w" if fits and first[index, 0] > model.components.floor else "first_stage"
+        explanations.setdefault(
+            model.name, _explain(pipeline, own, pipeline.judge(own), 0, outcome, asked[0])
+        )
+    return sorted(explanations.values(), key=lambda e: (e.outcome != "detected", -e.probability))
+
+
+def _explain(
+    pipeline: Pipeline, own: Candidates, verdict: Verdict, row: int, outcome: Outcome, box: np.ndarray
+) -> Explanation:
+    model = pipeline.model.classes[own.class_index]
+    terms, similarities = verdict.terms[row], verdict.similarities[row]
+    votes = terms.clip(0) * np.exp(SHARPNESS * (similarities - 1.0))
+    votes = votes / max(votes.sum(), 1e-30)
+
+    def listed(columns: np.ndarray) -> tuple[ExemplarTerm, ...]:
+        return tuple(
+            _term(model, i, float(terms[i]), float(similarities[i]), float(votes[i])) for i in columns
+        )
+
+    alphas = np.concatenate([bank.exemplars.alphas for bank in model.banks])
+    headed = np.isfinite(alphas)
+    bins = np.round(alphas[headed] / (2 * np.pi) * HEADING_BINS).astype(int) % HEADING_BINS
+    return Explanation(
+        label=model.name,
+        outcome=outcome,
+        box=tuple(box.tolist()),
+        probability=float(verdict.probabilities[row]),
+        score=float(verdict.scores[row]),
+        slope=model.slope,
+        intercept=model.intercept,
+        constant=model.c,
+        first_stage=model.first_weight * float(own.first[row]),
+        exemplars=listed(np.argsort(-np.abs(terms))[: np.count_nonzero(terms)]),
+        parts=(),
+        nearest=listed(np.argsort(-similarities)[:NEAREST]),
+        alpha=float(count_votes(verdict.tallies[[row]]).alphas[0]),
+        heading_vote=np.bincount(bins, votes[headed], HEADING_BINS) / max(votes[headed].sum(), 1e-30),
+    )
+
+
+def _term(model: ClassModel, column: int, term: float, similarity: float, vote: float) -> ExemplarTerm:
+    for bank in model.banks:
+        if column < len(exemplars := bank.exemplars):
+            break
+        column -= len(exemplars)
+    return ExemplarTerm(
+        id=int(exemplars.ids[column]),
+        term=term,
+        similarity=similarity,
+        vote=vote,
+        set=str(exemplars.sets[column]),
+        frame=str(exemplars.frames[column]),
+        box=tuple(exemplars.boxes[column].tolist()),
+        mirrored=bool(exemplars.mirrored[column]),
+        alpha=float(exemplars.alphas[column]),
+        model_labelled=bool(exemplars.model_labelled[column]),
+        thumbnail=bytes(exemplars.thumbnails[column]),
+    )
