@@ -23,6 +23,7 @@
   <exec_depend>visualization_msgs</exec_depend>
 
   <!-- onnx, onnxruntime, numba and rosbags come from pip: see docs/vehicle.md. -->
+  <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pil</exec_depend>

@@ -11,7 +11,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={f"{NAME}.model": ["*.model"], f"{NAME}.render": ["*.html", "*.css", "*.js"]},
+    package_data={f"{NAME}.model": ["*.model"], f"{NAME}.render": ["templates/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -21,6 +21,7 @@ setup(
         ),
     ],
     install_requires=[
+        "jinja2>=3.1",
         "numba>=0.59",
         "numpy>=1.26",
         "onnx>=1.16",
