@@ -36,7 +36,16 @@ setup(
     extras_require={
         "train": ["torch>=2.4", "huggingface_hub", "safetensors"],
         "dask": ["dask[distributed]"],
-        "dev": ["colcon-core", "colcon-ros", "hypothesis", "mypy", "pytest", "ruff", "types-PyYAML"],
+        "dev": [
+            "colcon-core",
+            "colcon-ros",
+            "hypothesis",
+            "motmetrics",
+            "mypy",
+            "pytest",
+            "ruff",
+            "types-PyYAML",
+        ],
         "test": ["pytest"],  # colcon picks its test runner from this
     },
     entry_points={
