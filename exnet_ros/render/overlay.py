@@ -19,7 +19,7 @@ COLOURS = {
     "cyclist": (0, 159, 230),
 }
 INK = (24, 20, 16)
-FONT = cv2.FONT_HERSHEY_SIMPLEX
+FONT, TEXT_SIZE = cv2.FONT_HERSHEY_SIMPLEX, 0.42
 GROUND_SQUASH = 0.65  # the heading's arrow lies on the road, seen from above and behind
 SUBPIXEL_BITS = 4
 # Along and across the heading, in half lengths.
@@ -79,24 +79,40 @@ def heading_arrow(alpha: float) -> np.ndarray:
     return ARROW @ np.array([[cos, sin], [-sin, cos]])
 
 
-def _draw_heading(canvas: np.ndarray, box: np.ndarray, alpha: float, colour: Colour, scale: float) -> None:
-    radius = np.clip(0.4 * min(box[2:] - box[:2]), 13 * scale, 34 * scale)
-    radii = radius * np.array([1, GROUND_SQUASH])
-    centre = np.array([(box[0] + box[2]) / 2, min(box[3] + radii[1] + 2, canvas.shape[0] - radii[1] - 2)])
-    outline = [np.rint((centre + heading_arrow(alpha) * radii) * 2**SUBPIXEL_BITS).astype(np.int32)]
+def draw_arrow(
+    canvas: np.ndarray, centre: np.ndarray, radius: float, alpha: float, colour: Colour, scale: float
+) -> None:
+    """A heading's arrow, lying on the road."""
+    points = centre + heading_arrow(alpha) * [radius, radius * GROUND_SQUASH]
+    outline = [np.rint(points * 2**SUBPIXEL_BITS).astype(np.int32)]
     cv2.polylines(canvas, outline, True, INK, round(3 * scale), cv2.LINE_AA, SUBPIXEL_BITS)
     cv2.fillPoly(canvas, outline, colour, cv2.LINE_AA, SUBPIXEL_BITS)
+
+
+def draw_text(canvas: np.ndarray, text: str, origin: tuple[int, int], colour: Colour, scale: float) -> None:
+    """Write from the left end of the baseline."""
+    cv2.putText(canvas, _ascii(text), origin, FONT, TEXT_SIZE * scale, colour, round(scale), cv2.LINE_AA)
+
+
+def _ascii(text: str) -> str:
+    """OpenCV 4's fonts have nothing else."""
+    letters = (letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    return "".join(letters).encode("ascii", "replace").decode()
+
+
+def _draw_heading(canvas: np.ndarray, box: np.ndarray, alpha: float, colour: Colour, scale: float) -> None:
+    radius = np.clip(0.4 * min(box[2:] - box[:2]), 13 * scale, 34 * scale)
+    clearance = radius * GROUND_SQUASH + 2
+    centre = np.array([(box[0] + box[2]) / 2, min(box[3] + clearance, canvas.shape[0] - clearance)])
+    draw_arrow(canvas, centre, radius, alpha, colour, scale)
 
 
 def _draw_caption(
     canvas: np.ndarray, text: str, box: list[int], colour: Colour, scale: float, taken: list[tuple[int, ...]]
 ) -> None:
     """Write above the box, and higher where captions that are already `taken` are in the way."""
-    # OpenCV 4's fonts have only ASCII.
-    letters = (letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
-    text = "".join(letters).encode("ascii", "replace").decode()
-    size, weight, pad = 0.42 * scale, round(scale), round(3 * scale)
-    (width, height), _ = cv2.getTextSize(text, FONT, size, weight)
+    pad = round(3 * scale)
+    (width, height), _ = cv2.getTextSize(_ascii(text), FONT, TEXT_SIZE * scale, round(scale))
     width, height = width + 2 * pad, height + 2 * pad
     left, top = max(min(box[0], canvas.shape[1] - width), 0), max(box[1] - height, 0)
     for other_left, other_top, other_right in sorted(taken, key=lambda other: -other[1]):
@@ -104,4 +120,4 @@ def _draw_caption(
             top = other_top - height - 1
     taken.append((left, top, left + width))
     cv2.rectangle(canvas, (left, top), (left + width, top + height), colour, cv2.FILLED)
-    cv2.putText(canvas, text, (left + pad, top + height - pad - 1), FONT, size, INK, weight, cv2.LINE_AA)
+    draw_text(canvas, text, (left + pad, top + height - pad - 1), INK, scale)
