@@ -3,15 +3,14 @@
 Messages are duck-typed, so rclpy's and rosbags' both work.
 """
 
-import io
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from exnet_ros.errors import FrameError
 from exnet_ros.frames import check_frame_size
+from exnet_ros.sources.images import decode_picture
 
 
 class _Layout(NamedTuple):
@@ -54,8 +53,6 @@ def decode_image(msg: Any) -> np.ndarray:
     if layout is None:
         raise FrameError(f"unknown encoding {encoding[:40]!r}; supported: {', '.join(ENCODINGS)}")
     name = f"{width}×{height} {encoding} frame"
-    if not width or not height:
-        raise FrameError(f"a {name} is empty")
     check_frame_size(width, height)
     if width % layout.block[0] or height % layout.block[1]:
         raise FrameError(f"a {name} has an odd side, which that encoding cannot hold")
@@ -80,20 +77,11 @@ def decode_compressed(msg: Any) -> np.ndarray:
     """A sensor_msgs/CompressedImage as H×W×3 uint8 BGR."""
     if "compressedDepth" in msg.format:
         raise FrameError(f"format {msg.format[:60]!r} is a depth map, not a picture")
-    data = np.frombuffer(msg.data, np.uint8)
     try:
-        with Image.open(io.BytesIO(data.tobytes())) as header:
-            size = header.size
-    except Image.DecompressionBombError as error:
-        raise FrameError(f"the compressed frame is too large: {error}") from error
-    except (OSError, ValueError) as error:
-        raise FrameError(f"{data.size} bytes of format {msg.format[:60]!r} are not a picture") from error
-    check_frame_size(*size)
-
-    # A calibration describes the sensor's rows and columns, so an EXIF turn is not applied.
-    bgr = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-    if bgr is None:
-        raise FrameError(f"the compressed frame (format {msg.format[:60]!r}) is damaged or cut short")
+        # A calibration describes the sensor's rows and columns, so an EXIF turn is not applied.
+        bgr = decode_picture(bytes(msg.data), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    except FrameError as error:
+        raise FrameError(f"{len(msg.data)} bytes of format {msg.format[:60]!r}: {error}") from None
 
     source, _, codec = msg.format.partition(";")
     if source.startswith("bayer_") and source in ENCODINGS and "compressed bgr" not in codec:
