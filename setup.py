@@ -22,6 +22,8 @@ setup(
     ],
     install_requires=[
         "jinja2>=3.1",
+        "backports.zstd; python_version < '3.14'",
+        "lz4",
         "numba>=0.59",
         "numpy>=1.26",
         "onnx>=1.16",
@@ -29,7 +31,7 @@ setup(
         "opencv-python-headless>=4.6",
         "pillow>=10",
         "pyyaml>=6",
-        "rosbags>=0.10",
+        "rosbags>=0.11.11",
         "scipy>=1.11",
         "tqdm>=4.66",
     ],

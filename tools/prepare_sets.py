@@ -5,88 +5,65 @@ python tools/prepare_sets.py voc VOC2007 OUT
 """
 
 import argparse
-import xml.etree.ElementTree as ET
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from exnet_ros.boxes import centres, coverage
+from exnet_ros.datasets import LabelledFrame, LabelledSet, match_classes, read_set
+from exnet_ros.sources.images import picture_shape, read_image
 
+ROAD_USERS = ("car", "truck", "pedestrian", "cyclist")
 BDD_SIZE = (1280, 720)
-BDD_NAMES = ["bicycle", "truck", "car", "motorbike", "pedestrian", "rider", "truck"]
-VOC_ALIASES = {"bus": "truck", "person": "pedestrian"}
+VOC_SPELLING = {"bike": "bicycle", "motor": "motorbike"}
 # The test of `exnet teach` needs classes that the features have never seen.
 HELD_OUT = {"horse", "cow", "train"}
-TWO_WHEELERS = ("bicycle", "motorbike")
 
-Objects = list[tuple[str, np.ndarray]]
-
-
-def join_riders(objects: Objects, rider: str) -> Objects:
-    """Box each `rider` that sits over a two-wheeler together with it, as a cyclist."""
-    joined, ridden = [], set()
-    for name, box in objects:
-        mounts = {
-            index: float(coverage(box[None], mount[None])[0, 0])
-            for index, (kind, mount) in enumerate(objects)
-            if name == rider and kind in TWO_WHEELERS and sits_on(box, mount)
-        }
-        if mounts:
-            best = max(mounts, key=mounts.__getitem__)
-            ridden.add(best)
-            mount = objects[best][1]
-            joined.append(("cyclist", np.r_[np.minimum(box, mount)[:2], np.maximum(box, mount)[2:]]))
-        else:
-            joined.append(("cyclist" if name == "rider" else name, box))
-    return [item for index, item in enumerate(joined) if index not in ridden]
+Prepared = tuple[dict[str, list[str]], tuple[str, ...]]  # the stems of each split, and the complete classes
 
 
-def sits_on(person: np.ndarray, mount: np.ndarray) -> bool:
-    x, y = centres(person[None])[0]
-    above = y < centres(mount[None])[0, 1] and person[3] < mount[3] + 0.1 * (mount[3] - mount[1])
-    return bool(mount[0] < x < mount[2] and above and coverage(person[None], mount[None]) > 0.2)
-
-
-def write_labels(out: Path, stem: str, objects: Objects) -> None:
+def write_labels(out: Path, stem: str, frame: LabelledFrame) -> None:
+    sides = [" ".join(f"{side:.2f}" for side in box) for box in frame.boxes]
     lines = [
-        f"{name} 0 0 -10 {' '.join(f'{side:.2f}' for side in box)} -1 -1 -1 -1000 -1000 -1000 -10\n"
-        for name, box in objects
+        f"{VOC_SPELLING.get(name, name)} 0 0 -10 {box} -1 -1 -1 -1000 -1000 -1000 -10\n"
+        for name, box in zip(frame.labels, sides, strict=True)
     ]
     (out / f"training/label_2/{stem}.txt").write_text("".join(lines))
 
 
-def prepare_bdd(source: Path, out: Path) -> tuple[dict[str, list[str]], set[str]]:
+def prepare_bdd(source: Path, out: Path) -> Prepared:
+    frames = tuple(
+        replace(frame, boxes=frame.boxes / (picture_shape(frame.image)[0] * 2) * (BDD_SIZE * 2))
+        for split in ("test", "train", "val")
+        for frame in read_set(source, split).frames
+    )
+    labelled = LabelledSet("bdd", frames, ())
+    labelled = match_classes(replace(labelled, complete_classes=labelled.classes), ROAD_USERS)
     splits: dict[str, list[str]] = {"train": [], "val": []}
-    for image in sorted(source.glob("*/images/*.jpg")):
-        stem = image.name[:17]
-        objects = []
-        for line in (image.parents[1] / f"labels/{image.stem}.txt").read_text().splitlines():
-            kind, *numbers = line.split()
-            corners = np.array(numbers, float).reshape(-1, 2) * BDD_SIZE
-            objects.append((BDD_NAMES[int(kind)], np.r_[corners.min(0), corners.max(0)]))
-        write_labels(out, stem, join_riders(objects, "rider"))
-        restored = cv2.resize(cv2.imread(str(image)), BDD_SIZE)
+    for frame in labelled.frames:
+        stem = frame.image.name[:17]
+        write_labels(out, stem, frame)
+        restored = cv2.resize(read_image(frame.image), BDD_SIZE)
         cv2.imwrite(str(out / f"training/image_2/{stem}.jpg"), restored, [cv2.IMWRITE_JPEG_QUALITY, 90])
         # The export's own split puts frames of one ride on both sides. The name's prefix is the ride.
         splits["val" if stem[7] == "0" else "train"].append(stem)
-    return splits, {*BDD_NAMES, "cyclist"} - {"rider"}
+    return splits, labelled.complete_classes
 
 
-def prepare_voc(source: Path, out: Path) -> tuple[dict[str, list[str]], set[str]]:
-    stems, classes = [], {"cyclist"}
-    for stem in (source / "ImageSets/Main/trainval.txt").read_text().split():
-        objects = []
-        for item in ET.parse(source / f"Annotations/{stem}.xml").findall("object"):
-            name = item.findtext("name")
-            box = np.array([float(item.findtext(f"bndbox/{k}")) for k in ("xmin", "ymin", "xmax", "ymax")])
-            objects.append((VOC_ALIASES.get(name, name), box - [1, 1, 0, 0]))
-        if HELD_OUT.isdisjoint(name for name, _ in objects):
-            write_labels(out, stem, join_riders(objects, "pedestrian"))
-            (out / f"training/image_2/{stem}.jpg").symlink_to(source.resolve() / f"JPEGImages/{stem}.jpg")
-            stems.append(stem)
-            classes.update(name for name, _ in objects)
-    return {"train": stems}, classes - {"truck"}  # VOC boxes buses but not lorries
+def prepare_voc(source: Path, out: Path) -> Prepared:
+    labelled = read_set(source, "trainval")
+    frames = tuple(
+        replace(frame, boxes=frame.boxes - np.array([1, 1, 0, 0]))  # VOC counts pixels from 1
+        for frame in labelled.frames
+        if HELD_OUT.isdisjoint(frame.labels)
+    )
+    labelled = replace(labelled, frames=frames)
+    labelled = match_classes(replace(labelled, complete_classes=labelled.classes), ROAD_USERS)
+    for frame in labelled.frames:
+        write_labels(out, frame.image.stem, frame)
+        (out / "training/image_2" / frame.image.name).symlink_to(frame.image.resolve())
+    return {"train": [frame.image.stem for frame in frames]}, labelled.complete_classes
 
 
 def main() -> None:
@@ -100,7 +77,8 @@ def main() -> None:
     splits, complete = (prepare_bdd if args.kind == "bdd" else prepare_voc)(args.source, args.out)
     for split, stems in splits.items():
         (args.out / f"ImageSets/{split}.txt").write_text("\n".join(sorted(stems)) + "\n")
-    (args.out / "complete_classes.txt").write_text("\n".join(sorted(complete)) + "\n")
+    names = sorted(VOC_SPELLING.get(name, name) for name in complete)
+    (args.out / "complete_classes.txt").write_text("\n".join(names) + "\n")
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ def add_detector_options(parser: argparse.ArgumentParser, min_score: float | Non
 def detector_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments of `Detector.load`, as plain values that another process can use."""
     given = {field.name: getattr(args, field.name, None) for field in fields(Settings)}
+    given["roi"] = args.roi and tuple(args.roi)
     return {
         "path": str(args.model.absolute()) if args.model else None,
         "threads": args.threads,

@@ -32,6 +32,7 @@ class LabelledSet:
     frames: tuple[LabelledFrame, ...]
     # Where a class is not listed here, the absence of a box says nothing.
     complete_classes: tuple[str, ...]
+    split: str = ""  # empty where the set has no splits, so that "train" and "val" are the same frames
 
     @property
     def classes(self) -> tuple[str, ...]:

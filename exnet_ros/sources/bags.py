@@ -14,7 +14,7 @@ from exnet_ros.errors import CalibrationError, FrameError
 from exnet_ros.ros.decoding import decode_compressed, decode_image
 from exnet_ros.scene import Camera, is_rectified
 from exnet_ros.sources.bag_files import Bag, open_bag
-from exnet_ros.sources.frame import DEFAULT_RATE, Frame, OnBadFrame, topic_slug
+from exnet_ros.sources.frame import DEFAULT_RATE, Frame, OnBadFrame
 from exnet_ros.sources.salvage import Message
 
 DECODERS = {"sensor_msgs/msg/Image": decode_image, "sensor_msgs/msg/CompressedImage": decode_compressed}
@@ -32,6 +32,7 @@ def bag_frames(path: Path, topics: Sequence[str], on_bad_frame: OnBadFrame) -> I
     with open_bag(path) as bag:
         parse = _parser(bag)
         counts = _camera_topics(path, bag, topics, parse)
+        stem, names = path.stem if path.is_file() else path.name, _camera_names(list(counts))
         infos = {topic: _info_topic(topic, bag) for topic in counts}
         # Drivers publish a CameraInfo just after its picture, so the first picture needs a look ahead.
         latest = {info: _first(bag, info) for info in infos.values() if info}
@@ -58,11 +59,12 @@ def bag_frames(path: Path, topics: Sequence[str], on_bad_frame: OnBadFrame) -> I
             yield Frame(
                 bgr,
                 source=path,
-                name=f"{path.stem if path.is_file() else path.name}_{topic_slug(topic)}_{index:06d}",
+                name="_".join(filter(None, [stem, names[topic].replace("/", "-"), f"{index:06d}"])),
                 index=index,
                 stamp_ns=image.header.stamp.sec * 10**9 + image.header.stamp.nanosec,
                 rate=_rate(counts[topic], bag.seconds),
                 topic=topic,
+                camera_name=names[topic],
                 frame_id=image.header.frame_id,
                 recorded_ns=message.recorded_ns,
                 camera=cameras.get(topic),
@@ -118,6 +120,15 @@ def _camera_topics(path: Path, bag: Bag, asked: Sequence[str], parse: Parse) -> 
             f"{f' ({bag.fault})' if bag.fault else ''}. Its topics:{listed or ' none'}"
         )
     return {topic: counts[topic] for topic in chosen}
+
+
+def _camera_names(topics: list[str]) -> dict[str, str]:
+    """Nothing for a lone topic, else each one's namespace, or its whole name where those are not distinct."""
+    if len(topics) == 1:
+        return {topics[0]: ""}
+    whole = [re.sub(r"[^\w/]", "_", topic.strip("/")) for topic in topics]
+    spaces = [name.removesuffix("/compressed").rpartition("/")[0] for name in whole]
+    return dict(zip(topics, spaces if len(set(spaces) - {""}) == len(topics) else whole, strict=True))
 
 
 def _is_depth(message: Message | None, parse: Parse) -> bool:

@@ -1,6 +1,5 @@
 """What every source of frames yields."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +19,6 @@ def stop_reading(error: FrameError) -> None:
     raise error
 
 
-def topic_slug(topic: str) -> str:
-    """A topic as part of a file name. ROS allows no hyphen in a topic, so no two get the same."""
-    return re.sub(r"\W", "-", topic.strip("/"))
-
-
 @dataclass(frozen=True, eq=False)
 class Frame:
     """One picture of a recording."""
@@ -37,6 +31,7 @@ class Frame:
     rate: float = DEFAULT_RATE
     # The rest is known only in a bag.
     topic: str = ""
+    camera_name: str = ""  # such as "front/left", where several topics are read
     frame_id: str = ""
     recorded_ns: int | None = None  # when the recorder received it
     camera: Camera | None = None

@@ -6,16 +6,21 @@ A recorder that loses power leaves such a file, and rosbags does not open it.
 import bz2
 import io
 import struct
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import lz4.frame
-from backports import zstd
 
 from exnet_ros.errors import FrameError
 from exnet_ros.files import natural_key
 from exnet_ros.sources.sqlite_pages import table_rows
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _DECOMPRESSORS: dict[bytes, Any] = {
     b"bz2": bz2.BZ2Decompressor,

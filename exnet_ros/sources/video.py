@@ -51,7 +51,8 @@ def video_frames(path: Path) -> Iterator[Frame]:
     is_short = max(count, seconds * rate + 1) < promised - slack
     if is_short and not promised <= _count_packets(path) <= count + _MAX_HIDDEN:
         raise FrameError(
-            f"{path} is cut short or damaged: it broke after frame {count} of {promised:.0f}, at {seconds:.2f} s"
+            f"{path} is damaged or cut short: it broke "
+            f"at {seconds:.2f} s, after {count} of {promised:.0f} frames"
         )
 
 
