@@ -1,7 +1,9 @@
 """Choose a class's exemplars among mined windows, and fit their bank."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -28,27 +30,35 @@ def best_windows(windows: Windows) -> np.ndarray:
 def choose_exemplars(windows: Windows, shots: Sequence[Shot], most: int, rng: np.random.Generator) -> Windows:
     """At most `most` objects, preferring those that are clear, have a heading, and are of small drives."""
     best = windows[best_windows(windows)]
+    if len(best) <= most:
+        return best
     _, groups, counts = np.unique(
         [shots[i].group for i in best.shots], return_inverse=True, return_counts=True
     )
     headed = np.isfinite([shots[i].frame.alphas[j] for i, j in zip(best.shots, best.objects, strict=True)])
     odds = best.overlaps**4 * best.first.clip(0.05, 1) * np.where(headed, 6, 1) / counts[groups] ** 0.25
-    return best[rng.choice(len(best), min(most, len(best)), replace=False, p=odds / odds.sum())]
+    return best[rng.choice(len(best), most, replace=False, p=odds / odds.sum())]
 
 
 def as_exemplars(
     chosen: Windows, shots: Sequence[Shot], projection: np.ndarray | None, first_id: int
 ) -> Exemplars:
-    used = [(shots[shot], index) for shot, index in zip(chosen.shots, chosen.objects, strict=True)]
+    """Windows as exemplars. One that has no object, a false alarm, refers to its own box."""
+    used = [shots[number] for number in chosen.shots]
+
+    def labelled(columns: Iterable[np.ndarray], otherwise: Iterable[Any]) -> np.ndarray:
+        rows = zip(columns, chosen.objects, otherwise, strict=False)
+        return np.array([column[index] if index >= 0 else other for column, index, other in rows], np.float32)
+
     return Exemplars(
         ids=first_id + np.arange(len(chosen)),
         vectors=project(chosen.descriptors, projection).astype(np.float16),
-        sets=np.array([shot.set.name for shot, _ in used]),
-        frames=np.array([shot.frame.image.name for shot, _ in used]),
-        boxes=np.array([shot.frame.boxes[index] for shot, index in used], np.float32),
-        mirrored=np.array([shot.mirrored for shot, _ in used]),
-        alphas=np.array([shot.alphas[index] for shot, index in used], np.float32),
-        sizes=np.array([shot.frame.sizes[index] for shot, index in used], np.float32),
+        sets=np.array([shot.set.name for shot in used]),
+        frames=np.array([shot.frame.image.name for shot in used]),
+        boxes=labelled((shot.frame.boxes for shot in used), chosen.frame_boxes),
+        mirrored=np.array([shot.mirrored for shot in used]),
+        alphas=labelled((shot.alphas for shot in used), repeat(np.nan)),
+        sizes=labelled((shot.frame.sizes for shot in used), repeat([np.nan] * 3)),
         offsets=(BOX_TRANSFER * chosen.offsets).astype(np.float32),
         model_labelled=np.zeros(len(chosen), bool),
         thumbnails=np.zeros(len(chosen), bytes),

@@ -12,8 +12,9 @@ from exnet_ros.learn import exemplars
 from exnet_ros.learn.background import Moments
 from exnet_ros.learn.calibration import calibrate
 from exnet_ros.learn.components import fit_components
-from exnet_ros.learn.hinge import activities, fit_hinge
+from exnet_ros.learn.hinge import fit_hinge, masked_sums
 from exnet_ros.learn.mining import SMALLEST_OBJECT, Windows, mine
+from exnet_ros.learn.rehearsal import choose_rehearsal, gather_sundries
 from exnet_ros.learn.shots import Shot, pictures
 from exnet_ros.model.contents import Background, Bank, ClassModel, Model, Rehearsal
 from exnet_ros.model.pipeline import Pipeline
@@ -29,15 +30,17 @@ class Recipe:
     """The settings of a fit. The defaults suit learned features."""
 
     components: int = 3  # a class, at most
-    floor: float = 0.08
+    floor: float = 0.4
     cell_shrinkage: float = 1e-5
-    window_shrinkage: float = 1.0
+    window_shrinkage: float = 0.1
     most_exemplars: int = 1024  # a class, before L1 silences some
     steps: int = 1500
     sparsity: float = 2e-5
     reach: float = 0.05
     component_shots: int = 1200
-    rehearsal: int = 3000
+    top_w: int = Settings.top_w
+    sundry_shots: int = 1200
+    rehearsal: int = 4000
 
 
 def fit_model(
@@ -51,8 +54,10 @@ def fit_model(
 ) -> Model:
     """Fit every stage after the features, for the classes in `names`."""
     model = fit_first_stage(features, shots[: recipe.component_shots], names, recipe, runtime, rng)
-    windows = mine(Pipeline(model, runtime), shots, names, Settings.top_w)
-    return fit_second_stage(model, windows, projection, shots, recipe, rng)
+    pipeline = Pipeline(model, runtime)
+    windows = mine(pipeline, shots, names, recipe.top_w)
+    sundries = gather_sundries(pipeline.scanner, shots, names, recipe.sundry_shots, rng)
+    return fit_second_stage(model, windows, sundries, projection, shots, recipe, rng)
 
 
 def fit_first_stage(
@@ -97,6 +102,7 @@ def survey(
 def fit_second_stage(
     model: Model,
     windows: dict[str, Windows],
+    sundries: Rehearsal,
     projection: np.ndarray | None,
     shots: Sequence[Shot],
     recipe: Recipe,
@@ -109,9 +115,10 @@ def fit_second_stage(
             raise DatasetError(
                 f"no window fits any box of the class {class_model.name!r}: train for longer or label more"
             )
-    everything = Windows.join(list(windows.values()))
     moments = Moments()
-    moments.add(everything.descriptors[rng.integers(len(everything), size=50_000)])
+    for own in windows.values():
+        moments.add(own.descriptors[rng.integers(len(own), size=10_000)])
+    moments.add(sundries.descriptors)
     background = moments.background(recipe.window_shrinkage)
 
     classes = []
@@ -119,8 +126,7 @@ def fit_second_stage(
         first_id = index * recipe.most_exemplars
         own = windows[class_model.name]
         classes.append(fit_network(class_model, own, shots, background, projection, first_id, recipe, rng))
-    rehearsed = everything[rng.permutation(np.flatnonzero(everything.known))[: recipe.rehearsal]]
-    rehearsal = Rehearsal(rehearsed.descriptors, rehearsed.shows)
+    rehearsal = choose_rehearsal(list(windows.values()), sundries, recipe.rehearsal, rng)
     return replace(model, window_background=background, classes=tuple(classes), rehearsal=rehearsal)
 
 
@@ -146,11 +152,8 @@ def fit_network(
     windows = exemplars.usable(windows)
     samples = exemplars.as_samples(windows, shots, background, projection)
     fit = fit_hinge(keys, groups, samples, rng, recipe.steps, recipe.sparsity, recipe.reach)
-    sums = [
-        activities(samples.queries[rows] @ keys.T, fit.a, fit.b, samples.groups[rows, None] != groups).sum(1)
-        for rows in np.array_split(np.arange(len(windows)), len(windows) // 2048 + 1)
-    ]
-    slope, intercept = calibrate(windows, np.concatenate(sums) + fit.c + fit.first_weight * windows.first)
+    scores = masked_sums(keys, groups, samples, fit) + fit.c + fit.first_weight * windows.first
+    slope, intercept = calibrate(windows, scores)
     bank = Bank(members, projection, fit.a, fit.b)[fit.a >= 0.01 * fit.a.max()]
     return replace(
         class_model, banks=(bank,), c=fit.c, first_weight=fit.first_weight, slope=slope, intercept=intercept

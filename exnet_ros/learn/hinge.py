@@ -1,10 +1,12 @@
 """Fit the Exemplar Network's a, b and c by stochastic gradient descent on Tsuchiya's eq. 10."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 BATCH = 384
+OBJECT_SHARE = 0.2
 
 
 class Samples(NamedTuple):
@@ -29,6 +31,15 @@ def activities(similarities: np.ndarray, a: np.ndarray, b: np.ndarray, visible: 
     return np.maximum(similarities * a + b, 0) * visible
 
 
+def masked_sums(keys: np.ndarray, key_groups: np.ndarray, samples: Samples, fit: Fit) -> np.ndarray:
+    """Each sample's sum of activities as the fit saw it, which is how a new frame's will be."""
+    sums = []
+    for rows in np.array_split(np.arange(len(samples.groups)), len(samples.groups) // 2048 + 1):
+        visible = samples.groups[rows, None] != key_groups
+        sums.append(activities(samples.queries[rows] @ keys.T, fit.a, fit.b, visible).sum(1))
+    return np.concatenate(sums)
+
+
 def fit_hinge(
     keys: np.ndarray,
     key_groups: np.ndarray,
@@ -38,14 +49,15 @@ def fit_hinge(
     sparsity: float = 2e-5,
     reach: float = 0.05,
     shared_terms: bool = True,
+    signs: np.ndarray | None = None,
 ) -> Fit:
     """Fit E exemplars, given as whitened unit `keys`. Without `shared_terms`, c and the first
-    stage's weight stay 0.
+    stage's weight stay 0. `signs` is -1 for the exemplars whose activity is subtracted.
 
     Each starts out firing on the share `reach` of the objects. Steps are taken in a and in the
     threshold -b/a: in a and b themselves the loss is a narrow valley.
     """
-    objects = rng.choice(np.flatnonzero(samples.targets > 0.5), 2000)
+    objects = rng.choice(len(samples.targets), 2000, p=samples.targets / samples.targets.sum())
     similarities = samples.queries[objects] @ keys.T
     visible = samples.groups[objects, None] != key_groups
     thresholds = np.quantile(np.where(visible, similarities, -1), 1 - reach, axis=0).clip(0, 0.95)
@@ -53,20 +65,20 @@ def fit_hinge(
     scale = 2 / max(start.mean(), 1e-2)  # a typical object then scores c + 2
     a, shared = np.full(len(keys), scale, np.float32), np.array([-1.0, 0.0], np.float32) * shared_terms
     thresholds = thresholds.astype(np.float32)
+    signs = np.ones_like(a) if signs is None else signs.astype(np.float32)
 
     values, rates = (a, thresholds, shared), (0.02 * scale, 0.015 * similarities.std(), 0.01 * shared_terms)
     averages = [np.zeros((2, len(value)), np.float32) for value in values]
-    for step in range(steps):
-        rows = rng.integers(len(samples.targets), size=BATCH)
-        targets, first = samples.targets[rows], samples.first[rows]
+    for step, (rows, targets) in enumerate(_batches(samples.targets, steps, rng)):
+        first = samples.first[rows]
         visible = samples.groups[rows, None] != key_groups
         excess = np.maximum(samples.queries[rows] @ keys.T - thresholds, 0) * visible
-        scores = excess @ a + shared[0] + shared[1] * first + samples.fixed[rows]
+        scores = excess @ (signs * a) + shared[0] + shared[1] * first + samples.fixed[rows]
         slopes = (((1 - targets) * (scores > -1) - targets * (scores < 1)) / BATCH).astype(np.float32)
         penalty = sparsity / scale
         gradients = (
-            slopes @ excess + penalty * (1 + thresholds),
-            a * (penalty - slopes @ np.sign(excess)),
+            signs * (slopes @ excess) + penalty * (1 + thresholds),
+            a * (penalty - signs * (slopes @ np.sign(excess))),
             np.array([slopes.sum(), slopes @ first]),
         )
         for value, rate, gradient, (mean, square) in zip(
@@ -79,3 +91,18 @@ def fit_hinge(
         thresholds.clip(0, 0.99, out=thresholds)
         shared[1] = max(shared[1], 0)
     return Fit(a, -a * thresholds, float(shared[0]), float(shared[1]))
+
+
+def _batches(
+    targets: np.ndarray, steps: int, rng: np.random.Generator
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Rows, and whether each counts as an object this time.
+
+    Objects get a fixed share of a batch. If they were as rare as in the data, the hinge would
+    give all windows of a rare class the same score.
+    """
+    count = round(BATCH * OBJECT_SHARE)
+    objects = rng.choice(len(targets), (steps, count), p=targets / targets.sum())
+    others = rng.choice(len(targets), (steps, BATCH - count), p=(1 - targets) / (1 - targets).sum())
+    for rows in np.hstack([objects, others]):
+        yield rows, (np.arange(BATCH) < count).astype(np.float32)

@@ -21,6 +21,7 @@ class Windows:
     first: np.ndarray  # M first-stage scores
     descriptors: np.ndarray  # M×D, float16
     boxes: np.ndarray  # M×4 in the shot's picture
+    frame_boxes: np.ndarray  # M×4: the same in the frame's file, so not mirrored
     objects: np.ndarray  # M: the frame's object of this class that the box overlaps most, or -1
     overlaps: np.ndarray  # M: that IoU
     offsets: np.ndarray  # M×4 from the box to that object's, in box widths and heights
@@ -65,6 +66,7 @@ def label_windows(own: Candidates, name: str, shot: Shot, number: int, shape: tu
         first=own.first,
         descriptors=own.descriptors.astype(np.float16),
         boxes=boxes,
+        frame_boxes=shot.shown(boxes, width),
         objects=nearest - 1,
         overlaps=own_overlaps.max(1),
         offsets=offsets / np.tile(np.maximum(extents(boxes), 1), 2),

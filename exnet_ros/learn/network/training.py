@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
@@ -12,8 +13,10 @@ from tqdm import tqdm
 
 from exnet_ros.datasets import LabelledSet
 from exnet_ros.errors import SettingError
+from exnet_ros.features.learned import LearnedFeatures
 from exnet_ros.files import atomic_path
 from exnet_ros.learn.network.batches import BATCHES_A_ROUND, Rounds
+from exnet_ros.learn.network.export import export_features
 from exnet_ros.learn.network.layers import FeatureNetwork, to_pixels
 from exnet_ros.learn.network.loss import losses
 from exnet_ros.learn.network.pretrained import load_imagenet
@@ -23,7 +26,7 @@ WARM_UP_STEPS = 200
 ROUNDS_A_CHECKPOINT = 10
 
 
-def train_network(
+def train_features(
     sets: Sequence[LabelledSet],
     shares: Sequence[float],
     classes: Sequence[str],
@@ -31,8 +34,12 @@ def train_network(
     steps: int,
     seed: int,
     threads: int,
-) -> tuple[FeatureNetwork, Rounds]:
-    """Train until `steps` batches are done, going on from `checkpoint` if it exists."""
+) -> tuple[LearnedFeatures, np.ndarray]:
+    """Train until `steps` batches are done, going on from `checkpoint` if it exists.
+
+    Returns what `export_features` does. Classes of the sets beyond `classes` are trained too, to
+    keep the features general.
+    """
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     torch.manual_seed(seed)
@@ -40,9 +47,10 @@ def train_network(
     rounds = Rounds(sets, shares, every_class, seed)
     network = FeatureNetwork(len(every_class))
     recipe = {"sets": [(s.name, len(s.frames)) for s in sets], "classes": every_class, "seed": seed}
+    sample = torch.cat([batch.pictures for batch in rounds[0][:8]])
     saved = torch.load(checkpoint) if checkpoint.exists() else None
     if saved is None:
-        load_imagenet(network.maps, to_pixels(torch.cat([batch.pictures for batch in rounds[0][:3]])))
+        load_imagenet(network.maps, to_pixels(sample[:12]))
     elif saved["recipe"] != recipe:
         raise SettingError(f"{checkpoint} is from other data, classes or seed. Delete it or change --out.")
 
@@ -82,7 +90,7 @@ def train_network(
                 with atomic_path(checkpoint) as partial:
                     torch.save(state | {"round": number + 1, "recipe": recipe}, partial)
     network.load_state_dict(average.module.state_dict())
-    return network.eval(), rounds
+    return export_features(network.eval(), sample)
 
 
 def _optimiser(network: FeatureNetwork) -> torch.optim.Optimizer:

@@ -1,0 +1,53 @@
+"""Choose the windows that a model keeps, so that teaching has something to tell a lesson from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from exnet_ros.boxes import extents, iou
+from exnet_ros.features.base import Scanner
+from exnet_ros.learn.mining import SMALLEST_OBJECT, Windows
+from exnet_ros.learn.shots import Shot, pictures
+from exnet_ros.model.contents import Rehearsal
+
+
+def gather_sundries(
+    scanner: Scanner, shots: Sequence[Shot], names: Sequence[str], most_shots: int, rng: np.random.Generator
+) -> Rehearsal:
+    """Windows that the classes in `names` have no use for, but a new class may fire on.
+
+    They are the objects of all other classes, and a random window from each frame.
+    """
+    other = [~np.isin(shot.frame.labels, names) for shot in shots]
+    richest = sorted(range(len(shots)), key=lambda number: not other[number].any())[:most_shots]
+    descriptors, labels = [], []
+    for number, (shot, bgr) in zip(richest, pictures([shots[n] for n in richest], "negatives"), strict=True):
+        scan, boxes = scanner.scan(bgr), shot.shown(shot.frame.boxes, bgr.shape[1])
+        wanted = np.flatnonzero(other[number] & (extents(boxes).min(1) >= 2 * SMALLEST_OBJECT))[:3]
+        places = np.r_[scan.locate(boxes[wanted]), rng.integers(len(scan))]
+        found, refined = scan.describe(places, scan.windows(places))
+        is_background = not (iou(refined[-1:], boxes) > 0.3).any()
+        count = len(wanted) + is_background
+        descriptors.append(found[:count])
+        labels.append(np.r_[shot.frame.labels[wanted], [""]][:count])
+    return Rehearsal(np.concatenate(descriptors).astype(np.float16), np.concatenate(labels))
+
+
+def choose_rehearsal(
+    mined: Sequence[Windows], sundries: Rehearsal, count: int, rng: np.random.Generator
+) -> Rehearsal:
+    """About `count` windows: 40% sundries, and the rest each class's objects and hardest background."""
+    parts = [(sundries.descriptors, sundries.labels, np.ones(len(sundries.labels)), 0.4)]
+    for windows in mined:
+        clean = windows.known & (windows.overlaps < 0.3) & (windows.shows == "")
+        for odds in (windows.overlaps > 0.7, clean * windows.first.clip(1e-3) ** 2):
+            parts.append((windows.descriptors, windows.shows, odds, 0.3 / len(mined)))
+    descriptors, labels = [], []
+    for vectors, names, odds, share in parts:
+        size = min(round(share * count), np.count_nonzero(odds))
+        rows = np.argsort(-odds.astype(float) / rng.exponential(size=len(odds)))[:size]  # a weighted draw
+        descriptors.append(vectors[rows])
+        labels.append(names[rows])
+    # Clearing half the mantissa costs 2% of each value at worst, and halves their room in the file.
+    coarse = (np.concatenate(descriptors).view(np.uint16) + 16) & 0xFFE0
+    return Rehearsal(coarse.view(np.float16), np.concatenate(labels))
