@@ -1,11 +1,12 @@
 """The detector on a live camera: ros2 launch exnet_ros detector.launch.py image:=/camera/image_raw"""
 
-from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
+
+from launch import LaunchContext, LaunchDescription
 
 CONFIG = PathJoinSubstitution([FindPackageShare("exnet_ros"), "config"])
 # These override the parameter file, but only where they are given.

@@ -3,7 +3,6 @@
 ros2 launch exnet_ros replay.launch.py bag:=my_bag image:=/camera/image_raw
 """
 
-from launch import LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
     ExecuteProcess,
@@ -16,6 +15,8 @@ from launch.event_handlers import OnProcessIO
 from launch.events.process import ProcessIO
 from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.substitutions import FindPackageShare
+
+from launch import LaunchDescription
 
 READY = b"detecting on "  # what the node logs once it is active
 

@@ -1,7 +1,12 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+# Without ROS, everything else can still be tested. CI must run these too.
+if find_spec("rclpy") is None and not os.environ.get("CI"):
+    collect_ignore_glob = ["test_node_*.py", "test_messages.py", "test_demo.py"]
 
 
 @pytest.fixture(scope="session")
