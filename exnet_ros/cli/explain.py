@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _outputs(out: Path) -> tuple[Path, Path]:
-    """The page and the JSON file. The second is not named by the user, so it must replace nothing of theirs."""
+    """The page, and the JSON file, which the user did not name and so must replace nothing of theirs."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise SettingError(f"--out names the page, and must end in .html, not {out}")
     document = out.with_suffix(".json")

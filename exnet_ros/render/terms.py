@@ -21,7 +21,8 @@ OUTCOMES = {
 
 def share_of(term: float, explanation: Explanation) -> float:
     """A term over the sum of all terms in favour. The constant is no evidence, and is left out."""
-    terms = [explanation.first_stage, *(each.term for each in (*explanation.exemplars, *explanation.parts))]
+    terms = [explanation.first_stage, *(each.term for each in explanation.exemplars)]
+    terms += [each.term for each in explanation.parts]
     return term / max(sum(each for each in terms if each > 0), 1e-9)
 
 

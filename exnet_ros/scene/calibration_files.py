@@ -22,6 +22,17 @@ YAML_NAMES = {
 }
 
 
+class _Loader(yaml.BaseLoader):
+    """Leaves every value a string, takes the tags that OpenCV puts on matrices, and refuses repeated keys."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        mapping = super().construct_mapping(node, deep)
+        for key, value in node.value:
+            if self.construct_object(value) != mapping[key.value]:
+                raise CalibrationError(f"it gives {key.value} twice, first on line {key.start_mark.line + 1}")
+        return mapping
+
+
 def read_calibration(path: Path) -> tuple[dict[str, Any], bool]:
     """The file's fields, and whether it is one of KITTI's."""
     try:
@@ -49,12 +60,19 @@ def _kitti_fields(lines: list[tuple[str, list[str]]]) -> dict[str, Any]:
 
 
 def _yaml_fields(text: str) -> dict[str, Any]:
+    text = text.removeprefix("%YAML:1.0").replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
     try:
-        # BaseLoader leaves every value a string, and takes the tags that OpenCV puts on matrices.
-        documents = list(yaml.load_all(text.removeprefix("%YAML:1.0"), yaml.BaseLoader))
+        documents = list(filter(None, yaml.load_all(text, _Loader)))
     except (yaml.YAMLError, RecursionError) as error:
-        raise CalibrationError(f"it has no KITTI P2 line, and is not valid YAML: {error}") from None
-    entries = _lower_keys(next(filter(None, documents), None))
+        reason = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise CalibrationError(f"it has no KITTI P2 line, and is not valid YAML: {reason}") from None
+    cameras = [_document_fields(_lower_keys(document)) for document in documents or [{}]]
+    if any(camera != cameras[0] for camera in cameras):
+        raise CalibrationError("it holds several different calibrations; keep one")
+    return cameras[0]
+
+
+def _document_fields(entries: dict[str, Any]) -> dict[str, Any]:
     fields = {
         field: _lower_keys(entries[key]).get("data", entries[key])
         for field, name in YAML_NAMES.items()

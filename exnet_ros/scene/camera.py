@@ -138,7 +138,7 @@ def _numbers(name: str, values: ArrayLike) -> np.ndarray:
 def _counts(name: str, values: ArrayLike) -> np.ndarray:
     numbers = _numbers(name, values)
     if (numbers < 0).any() or (numbers >= 2**32).any() or (numbers % 1).any():
-        raise CalibrationError(f"the {name} must be whole numbers from 0 up, not {values}")
+        raise CalibrationError(f"the {name} must be whole numbers from 0 up, not {numbers}")
     return numbers.astype(np.int64)
 
 

@@ -13,21 +13,18 @@ import numpy as np
 from exnet_ros.boxes import centres, extents
 from exnet_ros.detections import Detections
 from exnet_ros.scene.camera import Camera
+from exnet_ros.scene.edges import edge_depths
 from exnet_ros.scene.heading import axis_variances, body_axes
 from exnet_ros.scene.mount import Mount
 from exnet_ros.scene.sizes import real_sizes, shapes_of
 
 ROUNDS = 3  # the heading depends on the viewing ray, which depends on the position
-EDGE_PIXELS, EDGE_SHARE = 0.7, 0.025  # a side's error: pixels, and a share of the box's extent
-BORDER_PIXELS, BORDER_SHARE = 1.5, 0.01  # a side this near the frame's border may be cut off
-HIDDEN_SHARE, HIDDEN_ERROR = 0.2, 0.25  # how much of an object lies beyond such a side
 SPLIT_VOTE = 0.5  # rad² of doubt about the long axis, for each unit of the vote that faces backwards
-ROAD_BUMP, ROAD_SLOPE = 0.08, np.radians(0.7)  # the road's departure from the plane: metres, and an angle
+ROAD_BUMP, ROAD_SLOPE = 0.1, np.radians(0.55)  # the road's departure from the plane: metres, and an angle
 OFF_ROAD = 3.0  # standard deviations from the plane, beyond which an object is not taken to stand on it
-SIZE_CORRELATION = np.array([[1, 0.5, 0.3], [0.5, 1, 0.4], [0.3, 0.4, 1]])
+SIZE_CORRELATION = np.array([[1, 0.5, 0.5], [0.5, 1, 0.5], [0.5, 0.5, 1]])  # of log length, width and height
 
 # The sides are left, top, right, bottom. Each is walked clockwise, so that its normal points inwards.
-IS_UPRIGHT = np.array([True, False, True, False])
 CLOCKWISE = np.array([[0, -1], [1, 0], [0, 1], [-1, 0]])
 DOWN = np.array([0.0, 1.0, 0.0])
 
@@ -35,30 +32,30 @@ DOWN = np.array([0.0, 1.0, 0.0])
 def locate(found: Detections, camera: Camera, mount: Mount, frame_size: tuple[int, int]) -> Detections:
     """Fill in `positions`, their block of `covariances`, and the `sizes` that were used.
 
-    An object whose size is unknown, or whose box is empty, keeps NaN for a position.
+    An object whose size is unknown, or whose box no such object could fill, keeps NaN for a position.
     """
     if not len(found):
         return found
     shapes = shapes_of(found)
     sizes, size_errors = real_sizes(found, shapes, camera, mount)
     with np.errstate(all="ignore"):  # NaN runs through the rows that cannot be placed
-        fit = _Fit(replace(found, sizes=sizes, size_spreads=size_errors), camera, mount, frame_size)
-        centre, covariance = fit.solve(np.asarray(shapes.fill), np.asarray(shapes.fill_error))
+        fit = _Fit(replace(found, sizes=sizes, size_spreads=size_errors), camera, mount)
+        centre, covariance = fit.solve(*edge_depths(found.boxes, shapes, frame_size))
     covariances = np.zeros((len(found), 6, 6))
     covariances[:, :3, :3] = mount.levelling.T @ covariance @ mount.levelling
     positions = centre @ mount.levelling + camera.origin
+    is_ahead = (centre * fit.rays).sum(axis=1) > 0
+    positions[~(is_ahead & (extents(found.boxes) > 0).all(axis=1))] = np.nan
     return replace(found, sizes=sizes, positions=positions, covariances=covariances)
 
 
 class _Fit:
     """The equations of N objects, in the level frame."""
 
-    def __init__(self, found: Detections, camera: Camera, mount: Mount, frame_size: tuple[int, int]) -> None:
+    def __init__(self, found: Detections, camera: Camera, mount: Mount) -> None:
         self.found, self.camera, self.mount, self.levelling = found, camera, mount, mount.levelling
         self.halves = found.sizes / 2
-        self.spans = np.tile(extents(found.boxes), 2)  # N×4: the box's extent across each side
-        margins = np.hstack([found.boxes[:, :2], np.subtract(frame_size, found.boxes[:, 2:])])
-        self.is_cut = margins <= BORDER_PIXELS + BORDER_SHARE * self.spans
+        self.rays = camera.rays(centres(found.boxes)) @ self.levelling.T
         # Covariance of the log sizes and the heading, which every equation of an object shares.
         self.doubts = np.zeros((len(found), 4, 4))
         self.doubts[:, :3, :3] = (
@@ -67,16 +64,10 @@ class _Fit:
         turning = axis_variances(found) + SPLIT_VOTE * np.nan_to_num(found.flip_shares)
         self.doubts[:, 3, 3] = np.where(np.isnan(found.alphas), 1.0, turning)
 
-    def solve(self, fill: np.ndarray, fill_error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """N×3 centres and their N×3×3 covariances."""
-        middles = centres(self.found.boxes)
-        centre = self.camera.rays(middles) @ self.levelling.T
-        normals = self._normals(middles[:, None])
+    def solve(self, depth: np.ndarray, slack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """N×3 centres and their N×3×3 covariances, from the sides' N×4 depths and their variances."""
+        centre, normals = self.rays, self._normals(centres(self.found.boxes)[:, None])
         alphas = np.nan_to_num(self.found.alphas, nan=np.pi / 4)
-        # Where a plane lies between the centre (0) and the 3D box's surface (1), and how surely.
-        depth = np.where(self.is_cut, 1 - 2 * HIDDEN_SHARE, np.where(IS_UPRIGHT, fill[:, None], 1))
-        slack = 4 * (EDGE_SHARE**2 + (EDGE_PIXELS / self.spans) ** 2 + self.is_cut * HIDDEN_ERROR**2)
-        slack += 2 * IS_UPRIGHT * fill_error[:, None] ** 2
         for round_ in range(ROUNDS):
             axes = body_axes(alphas + np.arctan2(centre[:, 0], centre[:, 2]))
             if round_ and self.camera.lens.bends:
@@ -121,7 +112,7 @@ class _Fit:
         covariance = np.linalg.inv(weighted @ normals + 1e-9 * np.eye(3))
         covariance = (covariance + covariance.transpose(0, 2, 1)) / 2
         centre = (covariance @ weighted @ offsets[..., None])[..., 0]
-        return np.where(self.spans.min(axis=1, keepdims=True) > 0, centre, np.nan), covariance
+        return centre, covariance
 
     def _join_ground(
         self, height: float, centre: np.ndarray, covariance: np.ndarray, equations: tuple[np.ndarray, ...]
@@ -138,9 +129,12 @@ class _Fit:
             np.outer(half_height, [0, 0, -1, 0]),
             road,
         )
-        return self._least_squares(
+        joined, narrower = self._least_squares(
             *(
                 np.concatenate([sides, row[:, None]], axis=1)
                 for sides, row in zip(equations, ground, strict=True)
             )
         )
+        # Above the horizon the plane is met behind the camera, and it can drag a vague position there.
+        is_sane = (joined * centre).sum(axis=1, keepdims=True) > 0.25 * (centre**2).sum(axis=1, keepdims=True)
+        return np.where(is_sane, joined, centre), np.where(is_sane[..., None], narrower, covariance)

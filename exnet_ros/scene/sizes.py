@@ -1,6 +1,6 @@
 """What is known of each object's real size and shape before it is placed."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,22 +11,22 @@ from exnet_ros.scene.mount import Mount
 
 
 class Shape(NamedTuple):
-    """A class's build. The figures come from the labels of KITTI's training frames."""
+    """A class's build, or as parallel arrays that of N objects. From KITTI's training labels."""
 
-    size: tuple[float, float, float]  # median length, width and height in metres
-    variation: tuple[float, float, float]  # standard deviation of their logarithms
-    fill: float  # the share of its 3D box's width in the picture that the object spans
-    fill_error: float  # by how much that differs from one object to the next
+    size: Any  # median length, width and height in metres
+    variation: Any  # standard deviation of their logarithms
+    fill: Any  # the share of its 3D box's width in the picture that the object spans
+    fill_error: Any  # by how much that differs from one object to the next
 
 
 SHAPES = {
-    "car": Shape((3.9, 1.63, 1.52), (0.11, 0.065, 0.08), 1.0, 0.0),
-    "truck": Shape((10.0, 2.6, 3.3), (0.3, 0.1, 0.15), 1.0, 0.0),
-    "pedestrian": Shape((0.9, 0.65, 1.77), (0.25, 0.2, 0.065), 0.8, 0.2),
-    "cyclist": Shape((1.78, 0.6, 1.73), (0.1, 0.2, 0.055), 1.0, 0.1),
+    "car": Shape((3.94, 1.63, 1.52), (0.14, 0.085, 0.14), 1.0, 0.0),
+    "truck": Shape((8.0, 2.57, 3.52), (0.23, 0.085, 0.11), 1.0, 0.0),
+    "pedestrian": Shape((0.85, 0.63, 1.78), (0.35, 0.2, 0.09), 0.73, 0.13),
+    "cyclist": Shape((1.73, 0.57, 1.73), (0.09, 0.26, 0.06), 1.0, 0.0),
 }
 OTHER_SHAPE = Shape((np.nan, np.nan, np.nan), (0.2, 0.2, 0.1), 1.0, 0.2)
-VOTE_GAIN = 0.7  # a size that exemplars voted for is off by this share of the class's variation
+VOTE_GAIN = 0.5  # a size that exemplars voted for is off by this share of the class's variation
 GUESS_SPREAD = 0.7  # of a log size that was read off the ground plane
 LEAST_DIP = np.radians(1)  # nearer to the horizon than this, the ground gives no range
 
@@ -34,7 +34,7 @@ LEAST_DIP = np.radians(1)  # nearer to the horizon than this, the ground gives n
 def shapes_of(found: Detections) -> Shape:
     """Every object's `Shape`, as parallel arrays."""
     rows = [SHAPES.get(label, OTHER_SHAPE) for label in found.labels.tolist()]
-    return Shape(*map(np.array, zip(*rows, strict=True)))  # type: ignore[arg-type]
+    return Shape(*map(np.array, zip(*rows, strict=True)))
 
 
 def real_sizes(
@@ -46,7 +46,7 @@ def real_sizes(
     """
     is_voted = (found.sizes > 0).all(axis=1, keepdims=True)
     sizes = np.where(is_voted, found.sizes, shapes.size)
-    vote_errors = np.hypot(VOTE_GAIN * np.asarray(shapes.variation), 0.5 * np.nan_to_num(found.size_spreads))
+    vote_errors = np.hypot(VOTE_GAIN * shapes.variation, 0.5 * np.nan_to_num(found.size_spreads))
     errors = np.where(is_voted, vote_errors, shapes.variation)
     is_unknown = np.isnan(sizes[:, 0])
     if mount.height is not None and is_unknown.any():
