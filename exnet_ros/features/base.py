@@ -24,6 +24,9 @@ class Scan(Protocol):
     def describe(self, places: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What the exemplars see in the M×4 windows of M places, M×D, and their refined boxes."""
 
+    def detail(self, boxes: np.ndarray) -> np.ndarray:
+        """What the parts see: a finer map that covers each of M boxes, M×C×rows×columns."""
+
     def __len__(self) -> int:
         """N."""
 

@@ -10,10 +10,6 @@ from exnet_ros.features.base import Features, Scan
 from exnet_ros.model.contents import Background, Components
 from exnet_ros.runtime import Graph, Runtime
 
-# Neighbouring places propose nearly the same window, and only the best of those takes one of the W.
-SAME_WINDOW = 0.75
-PLACES_A_WINDOW = 6
-
 
 class Passed(NamedTuple):
     """The M windows that one class's first stage passes, best first."""
@@ -38,7 +34,8 @@ class Cascade:
         scores = graph.op("ReduceMax", by_class, axes=[1], keepdims=0)
         best = graph.multi_op("TopK", 2, scores, graph.input("most", [1], np.int64), sorted=0)
         self._session = runtime.session(graph.serialise(scores, *best))
-        self._floors = [components.floor for components in classes]
+        self._classes = classes
+        self._places_a_window = max(components.places_a_window for components in classes)
 
     def scores(self, scan: Scan) -> np.ndarray:
         """The best component's score, for each of C classes at each of N places: C×N."""
@@ -46,13 +43,14 @@ class Cascade:
 
     def top(self, scan: Scan, class_indices: Sequence[int], top_w: int) -> dict[int, Passed]:
         """The best `top_w` distinct windows of each class that has any above its floor."""
-        most = np.array([min(PLACES_A_WINDOW * top_w, len(scan))])
+        most = np.array([min(self._places_a_window * top_w, len(scan))])
         _, best_scores, best_places = self._session.run(None, {"cells": scan.cells, "most": most})
         passed = {}
         for index in class_indices:
-            if (above := best_scores[index] > self._floors[index]).any():
+            components = self._classes[index]
+            if (above := best_scores[index] > components.floor).any():
                 places, scores = best_places[index, above], best_scores[index, above]
                 windows = scan.windows(places)
-                kept = suppress(windows, scores, SAME_WINDOW)[:top_w]
+                kept = suppress(windows, scores, components.same_window)[:top_w]
                 passed[index] = Passed(places[kept], scores[kept], windows[kept])
         return passed

@@ -1,11 +1,16 @@
 """What a model holds. F is the length of a first-stage vector, and D of a window's descriptor."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from exnet_ros.features.base import Features
+
+# How a bank's similarities s become terms (Tsuchiya eq. 7 to 9). "en": max(a s + b, 0).
+# "lda": a s + b, which sums to one linear filter. "elda": a s + b of the most similar alone.
+Scorer = Literal["en", "lda", "elda"]
+SAME_OBJECT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,9 @@ class Components:
     means: np.ndarray  # K×F cluster means; the filters follow from them and the background
     gains: np.ndarray  # K factors on the unit-variance filters
     floor: float  # a window that scores less never goes on
+    # Neighbouring places propose nearly the same window, and only the best of those takes one of the W.
+    same_window: float = 0.75  # IoU
+    places_a_window: int = 6  # the best places that are looked at, for each of the W
 
     def filters(self, background: Background) -> tuple[np.ndarray, np.ndarray]:
         """K×F weights, Σ^-1 (mean - μ) scaled, and K biases."""
@@ -75,14 +83,25 @@ class Bank:
     a: np.ndarray  # E
     b: np.ndarray  # E
     against: bool = False  # false alarms that a user taught: their activity is subtracted
+    scorer: Scorer = "en"
 
     def __getitem__(self, rows: Any) -> "Bank":
         return replace(self, exemplars=self.exemplars[rows], a=self.a[rows], b=self.b[rows])
 
 
 @dataclass(frozen=True, eq=False)
+class Parts:
+    """P mid-level filters, and a linear SVM on their max-pooled responses (Kuang §4)."""
+
+    filters: np.ndarray  # P×C×h×w, the best ranked first
+    span: tuple[int, int]  # rows and columns of `Scan.detail`, over which they slide
+    weights: np.ndarray  # P×5: of the whole window's maximum, then of each quarter's, row by row
+    biases: np.ndarray  # P: each term's share of the SVM's constant
+
+
+@dataclass(frozen=True, eq=False)
 class ClassModel:
-    """score = c + the banks' activities + first_weight × the first stage's score."""
+    """score = c + the banks' activities + first_weight × the first stage's score + the parts' terms."""
 
     name: str
     components: Components
@@ -92,6 +111,8 @@ class ClassModel:
     # The probability is sigmoid(slope × score + intercept).
     slope: float = 1.0
     intercept: float = 0.0
+    parts: Parts | None = None
+    binned_vote: bool = False  # the paper's vote: plain activities, and headings in steps of 45°
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +132,7 @@ class Model:
     rehearsal: Rehearsal
     card: dict[str, Any] = field(default_factory=dict)  # how the model was made
     digest: str = ""  # of the file that it was read from
+    same_object: float = SAME_OBJECT  # IoU above which two boxes of one class are one object
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

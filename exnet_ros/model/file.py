@@ -12,9 +12,19 @@ from typing import Any
 import numpy as np
 
 from exnet_ros.errors import ModelError
+from exnet_ros.features.hog import HogFeatures, HogGrid
 from exnet_ros.features.learned import LearnedFeatures
 from exnet_ros.files import atomic_path
-from exnet_ros.model.contents import Background, Bank, ClassModel, Components, Exemplars, Model, Rehearsal
+from exnet_ros.model.contents import (
+    Background,
+    Bank,
+    ClassModel,
+    Components,
+    Exemplars,
+    Model,
+    Parts,
+    Rehearsal,
+)
 
 FORMAT_VERSION = 1
 SHIPPED_MODEL = Path(__file__).with_name("road.model")
@@ -23,7 +33,19 @@ MAX_BYTES = 1 << 30  # packed or unpacked
 # These names and their fields' names are the format. A new field needs a default.
 _TYPES = {
     kind.__name__: kind
-    for kind in (Background, Bank, ClassModel, Components, Exemplars, LearnedFeatures, Model, Rehearsal)
+    for kind in (
+        Background,
+        Bank,
+        ClassModel,
+        Components,
+        Exemplars,
+        HogFeatures,
+        HogGrid,
+        LearnedFeatures,
+        Model,
+        Parts,
+        Rehearsal,
+    )
 }
 
 

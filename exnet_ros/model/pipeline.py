@@ -9,12 +9,13 @@ from exnet_ros.boxes import clip, extents, suppress
 from exnet_ros.detections import Detections
 from exnet_ros.features.base import Scan
 from exnet_ros.model.cascade import Cascade, Passed
-from exnet_ros.model.contents import Model
+from exnet_ros.model.contents import SAME_OBJECT, Model
 from exnet_ros.model.network import ExemplarNetwork, Verdict
 from exnet_ros.model.votes import count_votes
 from exnet_ros.runtime import Runtime
 
-SAME_OBJECT = 0.5  # IoU above which two boxes of one class are one object
+__all__ = ["SAME_OBJECT", "Candidates", "Pipeline"]
+
 SAME_OBJECT_OF_TWO_CLASSES = 0.75
 
 
@@ -25,6 +26,7 @@ class Candidates(NamedTuple):
     first: np.ndarray  # M first-stage scores
     descriptors: np.ndarray  # M×D
     boxes: np.ndarray  # M×4 frame pixels
+    detail: np.ndarray | None = None  # what the parts see; without it they add nothing
 
 
 class Pipeline:
@@ -34,9 +36,7 @@ class Pipeline:
         self.cascade = Cascade(
             model.features, model.cell_background, [c.components for c in model.classes], runtime
         )
-        self._networks = [
-            ExemplarNetwork(c, model.window_background, runtime) if c.banks else None for c in model.classes
-        ]
+        self._networks = [ExemplarNetwork(c, model.window_background, runtime) for c in model.classes]
         self._names = np.array([c.name for c in model.classes])
 
     def class_indices(self, names: Sequence[str] = ()) -> list[int]:
@@ -51,12 +51,20 @@ class Pipeline:
         distinct, first_rows = np.unique(places, return_index=True)
         descriptors, boxes = scan.describe(distinct, windows[first_rows])
         rows = {index: distinct.searchsorted(own.places) for index, own in passed.items()}
-        return [Candidates(i, passed[i].scores, descriptors[rows[i]], boxes[rows[i]]) for i in passed]
+        return [
+            self.candidates(scan, i, passed[i].scores, descriptors[rows[i]], boxes[rows[i]]) for i in passed
+        ]
+
+    def candidates(
+        self, scan: Scan, class_index: int, first: np.ndarray, descriptors: np.ndarray, boxes: np.ndarray
+    ) -> Candidates:
+        """Described windows, with their detail if the class has parts."""
+        detail = scan.detail(boxes) if self.model.classes[class_index].parts else None
+        return Candidates(class_index, first, descriptors, boxes, detail)
 
     def judge(self, candidates: Candidates) -> Verdict:
         network = self._networks[candidates.class_index]
-        assert network is not None, "only a model in training has a class without exemplars"
-        return network.judge(candidates.descriptors, candidates.first)
+        return network.judge(candidates.descriptors, candidates.first, candidates.detail)
 
     def decide(
         self, judged: Sequence[tuple[Candidates, Verdict]], min_score: float, frame_size: tuple[int, int]
@@ -75,7 +83,7 @@ class Pipeline:
 
         kept = np.flatnonzero(extents(boxes).min(1) >= 1)
         apart = classes[rows, None] * 2.0 * max(frame_size)  # so that classes cannot overlap
-        kept = kept[suppress((boxes + apart)[kept], scores[rows[kept]], SAME_OBJECT)]
+        kept = kept[suppress((boxes + apart)[kept], scores[rows[kept]], self.model.same_object)]
         kept = kept[suppress(boxes[kept], scores[rows[kept]], SAME_OBJECT_OF_TWO_CLASSES)]
         rows = rows[kept]
         transferred = {name: column[kept] for name, column in votes._asdict().items() if name != "offsets"}

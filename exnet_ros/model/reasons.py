@@ -6,12 +6,13 @@ import numpy as np
 
 from exnet_ros.boxes import iou
 from exnet_ros.errors import SettingError
-from exnet_ros.explanation import ExemplarTerm, Explanation, Outcome
+from exnet_ros.explanation import ExemplarTerm, Explanation, Outcome, PartTerm
 from exnet_ros.model.contents import ClassModel
 from exnet_ros.model.network import Verdict
+from exnet_ros.model.parts import part_boxes
 from exnet_ros.model.pipeline import Candidates, Pipeline
 from exnet_ros.model.trace import Trace
-from exnet_ros.model.votes import HEADING_BINS, SHARPNESS, count_votes
+from exnet_ros.model.votes import HEADING_BINS, ballot_alphas, count_votes, sharpness
 from exnet_ros.settings import Settings
 
 NEAREST = 5
@@ -21,7 +22,7 @@ COVERS = 0.5  # IoU from which a window stands for the box that was asked about
 def explain_detections(pipeline: Pipeline, trace: Trace) -> list[Explanation]:
     joined = [(*pair, row) for pair in trace.judged for row in range(len(pair[0].first))]
     return [
-        _explain(pipeline, *joined[row], "detected", box)
+        _explain(pipeline, *joined[row], "detected", np.tile(trace.region[:2], 2), box)
         for row, box in zip(trace.rows, trace.found.boxes, strict=True)
     ]
 
@@ -48,7 +49,7 @@ def explain_box(
             row = near[verdict.scores[near].argmax()]
             accepted = verdict.probabilities[row] >= settings.min_score and verdict.tallies[row, 0] > 0
             outcome: Outcome = "suppressed" if accepted else "exemplars"
-            explanation = _explain(pipeline, own, verdict, row, outcome, own.boxes[row] + origin)
+            explanation = _explain(pipeline, own, verdict, row, outcome, origin)
             explanations.setdefault(explanation.label, explanation)
 
     # For the other classes no window got as far, so the exemplars are shown the box itself.
@@ -57,20 +58,29 @@ def explain_box(
     descriptors, _ = trace.scan.describe(place, asked - origin)
     fits = iou(asked - origin, trace.scan.windows(place))[0, 0] >= COVERS
     for index in pipeline.class_indices(settings.classes):
-        own, model = Candidates(index, first[index], descriptors, asked), pipeline.model.classes[index]
+        own = pipeline.candidates(trace.scan, index, first[index], descriptors, asked - origin)
+        model = pipeline.model.classes[index]
         outcome = "top_w" if fits and first[index, 0] > model.components.floor else "first_stage"
         explanations.setdefault(
-            model.name, _explain(pipeline, own, pipeline.judge(own), 0, outcome, asked[0])
+            model.name, _explain(pipeline, own, pipeline.judge(own), 0, outcome, origin, asked[0])
         )
     return sorted(explanations.values(), key=lambda e: (e.outcome != "detected", -e.probability))
 
 
 def _explain(
-    pipeline: Pipeline, own: Candidates, verdict: Verdict, row: int, outcome: Outcome, box: np.ndarray
+    pipeline: Pipeline,
+    own: Candidates,
+    verdict: Verdict,
+    row: int,
+    outcome: Outcome,
+    origin: np.ndarray,
+    box: np.ndarray | None = None,
 ) -> Explanation:
+    """`origin` takes the candidates' boxes to the frame. `box` is the one to report, if not the window."""
+    window = own.boxes[row] + origin
     model = pipeline.model.classes[own.class_index]
     terms, similarities = verdict.terms[row], verdict.similarities[row]
-    votes = terms.clip(0) * np.exp(SHARPNESS * (similarities - 1.0))
+    votes = terms.clip(0) * np.exp(sharpness(model) * (similarities - 1.0))
     votes = votes / max(votes.sum(), 1e-30)
 
     def listed(columns: np.ndarray) -> tuple[ExemplarTerm, ...]:
@@ -78,13 +88,13 @@ def _explain(
             _term(model, i, float(terms[i]), float(similarities[i]), float(votes[i])) for i in columns
         )
 
-    alphas = np.concatenate([bank.exemplars.alphas for bank in model.banks])
+    alphas = np.concatenate([[], *(ballot_alphas(bank.exemplars, model.binned_vote) for bank in model.banks)])
     headed = np.isfinite(alphas)
     bins = np.round(alphas[headed] / (2 * np.pi) * HEADING_BINS).astype(int) % HEADING_BINS
     return Explanation(
         label=model.name,
         outcome=outcome,
-        box=tuple(box.tolist()),
+        box=tuple((window if box is None else box).tolist()),
         probability=float(verdict.probabilities[row]),
         score=float(verdict.scores[row]),
         slope=model.slope,
@@ -92,10 +102,19 @@ def _explain(
         constant=model.c,
         first_stage=model.first_weight * float(own.first[row]),
         exemplars=listed(np.argsort(-np.abs(terms))[: np.count_nonzero(terms)]),
-        parts=(),
+        parts=_part_terms(model, verdict, row, window),
         nearest=listed(np.argsort(-similarities)[:NEAREST]),
         alpha=float(count_votes(verdict.tallies[[row]]).alphas[0]),
         heading_vote=np.bincount(bins, votes[headed], HEADING_BINS) / max(votes[headed].sum(), 1e-30),
+    )
+
+
+def _part_terms(model: ClassModel, verdict: Verdict, row: int, window: np.ndarray) -> tuple[PartTerm, ...]:
+    if model.parts is None:
+        return ()
+    terms, boxes = verdict.part_terms[row], part_boxes(model.parts, verdict.part_responses[row], window)
+    return tuple(
+        PartTerm(int(i), float(terms[i]), tuple(boxes[i].tolist())) for i in np.argsort(-np.abs(terms))
     )
 
 

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from exnet_ros.boxes import wrap_angle
-from exnet_ros.model.contents import Exemplars
+from exnet_ros.model.contents import ClassModel, Exemplars
 
 # A vote weighs activity × exp(SHARPNESS × (cosine - 1)); with activity alone, headings blur.
 SHARPNESS = 12.0
 HEADING_BINS = 16
 BIN_ANGLES = wrap_angle(np.arange(HEADING_BINS) * 2 * np.pi / HEADING_BINS)
 _BIN_CONCENTRATION = 3.0  # von Mises: a ballot counts half at 40° from a bin, and nothing opposite
+PAPER_STEP = np.pi / 4
+TALLY_LENGTH = 12 + 3 * HEADING_BINS
 
 
 class Votes(NamedTuple):
@@ -28,10 +30,23 @@ class Votes(NamedTuple):
     size_spreads: np.ndarray  # M×3
 
 
-def ballots(exemplars: Exemplars) -> np.ndarray:
+def sharpness(model: ClassModel) -> float:
+    return 0.0 if model.binned_vote else SHARPNESS
+
+
+def ballot_alphas(exemplars: Exemplars, binned: bool) -> np.ndarray:
+    """The heading that each exemplar votes for."""
+    alphas = exemplars.alphas.astype(float)
+    return np.round(alphas / PAPER_STEP) * PAPER_STEP if binned else alphas
+
+
+def ballots(exemplars: Exemplars, binned: bool = False) -> np.ndarray:
     """A row an exemplar: 1, offsets; 1, log size, its square; then weight, cosine and sine by bin."""
-    alphas = exemplars.alphas[:, None].astype(float)
-    near = np.exp(_BIN_CONCENTRATION * (np.cos(alphas - BIN_ANGLES) - 1))
+    alphas = ballot_alphas(exemplars, binned)[:, None]
+    near = pointing = np.exp(_BIN_CONCENTRATION * (np.cos(alphas - BIN_ANGLES) - 1))
+    if binned:  # one bin alone, with the spread of a heading that lies anywhere in it
+        near = np.isclose(near, 1) * 1.0
+        pointing = near * np.sinc(PAPER_STEP / (2 * np.pi))
     log_sizes = np.log(exemplars.sizes.astype(float))
     columns = [
         np.ones_like(alphas),
@@ -40,7 +55,7 @@ def ballots(exemplars: Exemplars) -> np.ndarray:
         log_sizes,
         log_sizes**2,
     ]
-    return np.nan_to_num(np.hstack([*columns, near, near * np.cos(alphas), near * np.sin(alphas)]))
+    return np.nan_to_num(np.hstack([*columns, near, pointing * np.cos(alphas), pointing * np.sin(alphas)]))
 
 
 def count_votes(tallies: np.ndarray) -> Votes:
