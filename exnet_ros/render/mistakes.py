@@ -84,4 +84,4 @@ def _why_missed(own: Explanation | None, answers: list[Explanation], box: np.nda
 def _loose(overlap: float, min_iou: float) -> str:
     if overlap > min_iou:
         return "detections and objects do not pair up"
-    return f"loose box: IoU {overlap:.2f}, needs {min_iou}"
+    return f"loose box: IoU {np.floor(100 * overlap) / 100:.2f}, needs {min_iou}"

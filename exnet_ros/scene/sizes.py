@@ -26,7 +26,7 @@ SHAPES = {
     "cyclist": Shape((1.73, 0.57, 1.73), (0.09, 0.26, 0.06), 1.0, 0.0),
 }
 OTHER_SHAPE = Shape((np.nan, np.nan, np.nan), (0.2, 0.2, 0.1), 1.0, 0.2)
-VOTE_GAIN = 0.5  # a size that exemplars voted for is off by this share of the class's variation
+VOTE_GAIN = 0.6  # a size that exemplars voted for is off by this share of the class's variation
 GUESS_SPREAD = 0.7  # of a log size that was read off the ground plane
 LEAST_DIP = np.radians(1)  # nearer to the horizon than this, the ground gives no range
 

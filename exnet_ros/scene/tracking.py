@@ -20,7 +20,7 @@ CENTRE, BOX, LOG_HEIGHT, ALPHA, POSITION = slice(0, 2), slice(0, 4), 3, 4, slice
 JITTER = np.array([0.08, 0.05, 0.12, 0.08])  # standard deviation of a box between frames
 FIRST_RATE = np.array([6.0, 1.0, 1.0, 0.7, 0.5, 15.0, 15.0, 15.0])  # of a new track's rates, a second
 WANDER = np.array([4.0, 1.0, 1.0, 0.5, 0.5, 4.0, 4.0, 4.0])  # of a rate's change in a second
-RANGE_JITTER = 0.6  # the share of a position's error that changes between frames; the rest is its size's
+RANGE_JITTER = 0.4  # the share of a position's error that changes between frames; the rest is its size's
 
 GATE = 18.5  # χ² with 4 degrees of freedom, at 99.9%
 WORST_COST = 30.0  # what leaving a detection unmatched costs
@@ -30,7 +30,8 @@ LOOKALIKES = {"truck": "car", "cyclist": "pedestrian"}  # a detector wavers betw
 RESTART = 4.0  # standard deviations of surprise at which smoothing gives way to the measurement
 
 VOTE_MEMORY = 2.0  # seconds over which the votes for front and back are averaged
-TURN_ROUND = 0.65  # the share of those votes that turns a track round
+# A track turns round when this share of those votes is against it, and that many sure frames' worth more.
+TURN_SHARE, TURN_MARGIN = 0.65, 0.3
 
 RECORD = np.dtype(
     [("id", int), ("label", object), ("unseen", float), ("votes", float), ("votes_against", float)]
@@ -149,7 +150,7 @@ def _choose_front(
     minority = np.nan_to_num(found.flip_shares)
     records["votes"] += weights
     records["votes_against"] += weights * np.where(np.cos(found.alphas - alphas) < 0, 1 - minority, minority)
-    is_outvoted = records["votes_against"] > TURN_ROUND * records["votes"]
+    is_outvoted = records["votes_against"] > TURN_SHARE * records["votes"] + TURN_MARGIN
     alphas[is_outvoted] += np.pi
     records["votes_against"][is_outvoted] = (records["votes"] - records["votes_against"])[is_outvoted]
     shares = np.minimum(records["votes_against"] / np.maximum(records["votes"], 1e-12), 0.5)
