@@ -44,6 +44,7 @@ setup(
             "hypothesis",
             "motmetrics",
             "mypy",
+            "psutil",
             "pytest",
             "ruff",
             "types-PyYAML",

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", type=Path, metavar="INPUT", help="a picture, video, bag, or folder of them")
     add("--out", required=True, type=Path, metavar="PATH", help="the file or folder to write")
     add("--format", choices=WRITERS, help="default: by the suffix of --out, and kitti for a folder")
-    add("--overwrite", action="store_true", help="also replace files that this command did not write")
+    add("--overwrite", action="store_true", help="redo finished work, and replace anyone's files")
     add = parser.add_argument_group("camera").add_argument
     add("--topic", action="append", help="a bag's image topic; may be repeated (default: every camera)")
     add("--calib", type=Path, metavar="C", help="camera_info YAML, a KITTI calibration, or a folder of those")
@@ -51,8 +51,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     started = time.monotonic()
-    recordings = find_recordings(args.inputs, skip=args.out)
-    plan = make_plan(recordings, args.out, _recipe(args), args.overwrite)
+    recipe = _recipe(args)
+    # Videos and bags from an earlier run into the same place are results, not recordings.
+    recordings = find_recordings(args.inputs, skip=args.out if recipe.format in ("video", "bag") else None)
+    plan = make_plan(recordings, args.out, recipe, args.overwrite)
     outcomes = [Outcome()] * len(plan.jobs)
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

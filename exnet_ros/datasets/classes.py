@@ -21,7 +21,7 @@ _PER_OBJECT = ("boxes", "labels", "alphas", "sizes", "locations", "occlusion", "
 
 def alias(name: str, known: Collection[str]) -> str:
     """The name among `known` for a set's class. A name that is known, or has no known alias, stays."""
-    for candidate in (name, name.replace(" ", "_"), ALIASES.get(name.replace(" ", "_"))):
+    for candidate in (name, name.replace(" ", "_"), ALIASES.get(name.replace(" ", "_"), name)):
         if candidate in known:
             return candidate
     return name

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from exnet_ros.datasets.labelled import LabelledFrame
-from exnet_ros.datasets.layout import Pictures, key
+from exnet_ros.datasets.layout import key
 from exnet_ros.datasets.objects import Labelled, as_shown, make_frame
+from exnet_ros.datasets.pictures import Pictures
 from exnet_ros.datasets.text import numbers, read_text
 from exnet_ros.errors import DatasetError
 

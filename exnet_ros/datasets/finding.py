@@ -11,8 +11,9 @@ import numpy as np
 from exnet_ros.datasets.coco import is_coco, read_coco
 from exnet_ros.datasets.kitti import is_kitti_line, read_kitti
 from exnet_ros.datasets.labelled import LabelledFrame, LabelledSet
-from exnet_ros.datasets.layout import Pictures, child, files_under, in_split, key
+from exnet_ros.datasets.layout import child, files_under, in_split, key
 from exnet_ros.datasets.objects import class_name
+from exnet_ros.datasets.pictures import Pictures
 from exnet_ros.datasets.text import lines_of, read_text
 from exnet_ros.datasets.voc import is_voc, read_voc
 from exnet_ros.datasets.yolo import is_yolo_line, read_configured, read_yolo

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from exnet_ros.datasets.labelled import LabelledFrame, LabelledSet
-from exnet_ros.datasets.layout import Pictures, key
+from exnet_ros.datasets.layout import key
 from exnet_ros.datasets.objects import Labelled, class_name, make_frame
+from exnet_ros.datasets.pictures import Pictures
 from exnet_ros.datasets.text import is_number, lines_of, numbers
 from exnet_ros.detections import Detections
 from exnet_ros.errors import DatasetError

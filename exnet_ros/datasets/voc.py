@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from exnet_ros.datasets.labelled import LabelledFrame
-from exnet_ros.datasets.layout import Pictures
 from exnet_ros.datasets.objects import Labelled, as_shown, make_frame
+from exnet_ros.datasets.pictures import Pictures
 from exnet_ros.datasets.text import numbers
 from exnet_ros.errors import DatasetError
 
@@ -58,14 +58,14 @@ def _place(element: Element, path: str = ".") -> str:
 
 def _parse(path: Path) -> Element:
     """A tree in which every element knows its file and line."""
+    data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    body = data.lstrip()  # XML allows no blank line before its declaration
+    skipped = data.count(b"\n", 0, len(data) - len(body))
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.StartElementHandler = lambda tag, _: builder.start(
         tag, {"place": f"{path}, line {parser.CurrentLineNumber + skipped}"}
     )
     parser.EndElementHandler, parser.CharacterDataHandler = builder.end, builder.data
-    data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-    body = data.lstrip()  # XML allows no blank line before its declaration
-    skipped = data.count(b"\n", 0, len(data) - len(body))
     try:
         parser.Parse(body, True)
     except expat.ExpatError as error:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from exnet_ros.datasets.labelled import LabelledFrame
-from exnet_ros.datasets.layout import Pictures, child, choose_split, files_under, key, split_of
+from exnet_ros.datasets.layout import child, choose_split, files_under, key, split_of
 from exnet_ros.datasets.objects import Labelled, make_frame
+from exnet_ros.datasets.pictures import Pictures
 from exnet_ros.datasets.text import is_number, lines_of, numbers
 from exnet_ros.datasets.yolo_config import config_near, line_of, load_config, locate
 from exnet_ros.errors import DatasetError

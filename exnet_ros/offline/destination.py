@@ -34,7 +34,7 @@ class Destination:
 
     path: Path
     is_folder: bool
-    overwrite: bool = False  # replace files that this program did not write
+    overwrite: bool = False  # redo finished work, and replace files that this program did not write
 
     @property
     def folder(self) -> Path:
@@ -43,7 +43,7 @@ class Destination:
     def finished(self, fingerprint: str) -> Receipt | None:
         """The receipt, if the very same work was done here and its files are untouched."""
         receipt = self._receipt()
-        is_same = receipt.is_whole and receipt.fingerprint == fingerprint
+        is_same = not self.overwrite and receipt.is_whole and receipt.fingerprint == fingerprint
         return receipt if is_same and self._checksums(receipt.files) == receipt.files else None
 
     def check_free(self, names: Iterable[str]) -> dict[str, str]:
