@@ -14,6 +14,7 @@ REFINE_STEP, REFINE_LIMIT = 0.1, 0.45  # likewise for a side of a described wind
 # edges, because those tell where the box should move.
 FINE_GRID = np.linspace(0, 1, 5, dtype=np.float32)
 COARSE_GRID = np.array([0.25, 0.75], np.float32)
+DETAIL_GRID = np.linspace(0.05, 0.95, 6, dtype=np.float32)  # for parts
 
 
 def grid_points(grid: np.ndarray) -> np.ndarray:

@@ -8,7 +8,16 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from exnet_ros.boxes import centres, extents
-from exnet_ros.features.geometry import CELL, COARSE_CELL, FRAME_SCALE, LARGEST_OBJECT, OFFSET_STEP, UNIT_BOX
+from exnet_ros.features.geometry import (
+    CELL,
+    COARSE_CELL,
+    DETAIL_GRID,
+    FRAME_SCALE,
+    LARGEST_OBJECT,
+    OFFSET_STEP,
+    UNIT_BOX,
+    grid_points,
+)
 from exnet_ros.runtime import Graph, Runtime
 
 LEVEL_STEP = 4
@@ -117,3 +126,8 @@ class LearnedScan:
             descriptors[members], refined = self._describer.run(None, inputs)
             boxes[members] = refined / scale
         return descriptors, boxes
+
+    def detail(self, boxes: np.ndarray) -> np.ndarray:
+        shifts = (grid_points(DETAIL_GRID) - 0.5) * extents(boxes)[:, None]
+        cells = self.cells[self.locate((boxes[:, None] + np.tile(shifts, 2)).reshape(-1, 4))]
+        return cells.reshape(len(boxes), len(DETAIL_GRID), len(DETAIL_GRID), -1).transpose(0, 3, 1, 2)

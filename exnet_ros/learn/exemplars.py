@@ -27,6 +27,13 @@ def best_windows(windows: Windows) -> np.ndarray:
     return rows[firsts]
 
 
+def unoccluded(windows: Windows, shots: Sequence[Shot]) -> Windows:
+    """The windows on fully visible objects."""
+    own = windows[windows.objects >= 0]
+    levels = [shots[shot].frame.occlusion[index] for shot, index in zip(own.shots, own.objects, strict=True)]
+    return own[np.array(levels, int) <= 0]
+
+
 def choose_exemplars(windows: Windows, shots: Sequence[Shot], most: int, rng: np.random.Generator) -> Windows:
     """At most `most` objects, preferring those that are clear, have a heading, and are of small drives."""
     best = windows[best_windows(windows)]

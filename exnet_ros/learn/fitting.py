@@ -34,6 +34,7 @@ class Recipe:
     cell_shrinkage: float = 1e-5
     window_shrinkage: float = 0.1
     most_exemplars: int = 1024  # a class, before L1 silences some
+    occluded: bool = True  # whether occluded objects may be exemplars
     steps: int = 1500
     sparsity: float = 2e-5
     reach: float = 0.05
@@ -141,7 +142,10 @@ def fit_network(
     rng: np.random.Generator,
 ) -> ClassModel:
     """Choose, fit and calibrate one class's exemplars."""
-    chosen = exemplars.choose_exemplars(windows, shots, recipe.most_exemplars, rng)
+    eligible = windows if recipe.occluded else exemplars.unoccluded(windows, shots)
+    chosen = exemplars.choose_exemplars(eligible, shots, recipe.most_exemplars, rng)
+    if not len(chosen):
+        raise DatasetError(f"every object of the class {class_model.name!r} is occluded")
     members = exemplars.as_exemplars(chosen, shots, projection, first_id)
     keys, groups = (
         exemplars.whiten(members.vectors, background, projection),
