@@ -1,4 +1,4 @@
-# make demo [INPUT=video, folder or bag]   run the node on frames and leave out/demo.mp4
+# make demo [INPUT=video, folder or bag]   run the node on frames and leave a video in out/
 # make test                                lint, type-check and test
 # make env                                 build .venv, which both of those do by themselves
 
@@ -14,7 +14,7 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 unexport INPUT
 demo: export EXNET_DEMO_INPUT := $(value INPUT)
 
-.PHONY: demo env test test-env lint test-oldest
+.PHONY: demo env test test-env lint test-oldest test-install
 
 demo: env
 	$(VENV)/bin/python -m exnet_ros.demo $${EXNET_DEMO_INPUT:+-- "$$EXNET_DEMO_INPUT"}
@@ -34,6 +34,10 @@ test-env: $(VENV)/.test-done
 # The versions that Ubuntu 24.04, and so ROS 2 Jazzy, ships.
 test-oldest: $(OLDEST)/.done
 	$(OLDEST)/bin/python -m pytest test/test_decoding.py test/test_detector.py
+
+# Builds the last commit both ways, and runs it outside the checkout, where there is no ROS and no torch.
+test-install: $(OLDEST)/.done test-env
+	tools/check_install.sh $(OLDEST) $(VENV)
 
 $(VENV)/.env-done: setup.py tools/ros-wheels.txt exnet_ros/ros/vision_msgs_schema.py
 ifdef ROS_DISTRO

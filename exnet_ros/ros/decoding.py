@@ -65,7 +65,7 @@ def decode_image(msg: Any) -> np.ndarray:
     if data.size != rows * step:
         raise FrameError(f"data has {data.size} bytes, but a {name} with step {step} takes {rows * step}")
 
-    pixels = np.ascontiguousarray(data.reshape(rows, step)[:, :row_bytes])
+    pixels: np.ndarray = np.ascontiguousarray(data.reshape(rows, step)[:, :row_bytes])
     if layout.sample_bytes == 2:
         samples = pixels.view(">u2" if msg.is_bigendian else "<u2").astype(np.uint16, copy=False)
         pixels = cv2.convertScaleAbs(samples, alpha=255 / 65535)

@@ -77,8 +77,9 @@ class Follower:
             self.close()
             # rclpy's default warning about incompatible QoS would be about something that is being fixed.
             quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+            receive: Any = self._receive  # rclpy's annotation omits callbacks that take the message's info
             self._subscription = self._node.create_subscription(
-                self._type, self._topic, self._receive, qos, event_callbacks=quiet
+                self._type, self._topic, receive, qos, event_callbacks=quiet
             )
 
     def close(self) -> None:

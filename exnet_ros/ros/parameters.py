@@ -73,7 +73,7 @@ def declare(node: Node, specs: dict[str, Spec], camera: str = "") -> None:
 
 
 def current_values(node: Node) -> dict[str, Any]:
-    return {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
+    return {name: node.get_parameter(name).value for name in node.get_parameters_by_prefix("")}
 
 
 def as_list(name: str, value: Any, kind: type | tuple[type, ...], example: str) -> tuple:

@@ -1,5 +1,6 @@
 """The node's process, from start to a quiet end."""
 
+import gc
 from collections.abc import Callable
 
 import rclpy
@@ -34,6 +35,7 @@ def _spin(node: DetectorNode, is_stopped: Callable[[], bool]) -> int:
         for transition in (node.trigger_configure, node.trigger_activate):
             if not is_stopped() and transition() != TransitionCallbackReturn.SUCCESS:
                 return 1
+    gc.freeze()  # or a full collection would walk every imported module in the middle of a frame
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     while not is_stopped():

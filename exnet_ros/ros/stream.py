@@ -8,15 +8,16 @@ import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
 
-from exnet_ros.errors import CalibrationError, ExnetError
+from exnet_ros.errors import ExnetError
 from exnet_ros.render.exemplar_band import draw_explained
 from exnet_ros.render.overlay import draw_detections
+from exnet_ros.ros.calibration import Calibration
 from exnet_ros.ros.configuration import CameraOptions
 from exnet_ros.ros.health import ERROR, WARN, Health, Problem
 from exnet_ros.ros.inputs import CameraInput, Follower
 from exnet_ros.ros.outputs import CameraOutputs
 from exnet_ros.ros.worker import Worker
-from exnet_ros.scene import Camera, Scene
+from exnet_ros.scene import Scene
 
 LOG_PERIOD = 1.0  # seconds between two lines about one camera's bad frames
 
@@ -34,9 +35,7 @@ class CameraStream:
         self._scene = Scene()
         self._health = Health(time.monotonic())
         self._running: tuple[Follower, Worker] | None = None
-        self._info: CameraInfo | None = None
-        self._camera: Camera | None = None
-        self._camera_fault = ""
+        self._calibration = Calibration()
         self._debug_images = 0
         self._logged_at = -np.inf
         self._info_input = Follower(node, CameraInfo, source.info_topic, self._take_info, latched=True)
@@ -75,8 +74,8 @@ class CameraStream:
             problems[0] = Problem(ERROR, "silent", f"{problems[0].detail}: {frames.why_silent()}")
         elif figures["frames_received"] == "0":
             problems.append(Problem(WARN, "starting", "waiting for the first frame"))
-        if self._camera_fault:
-            problems.append(Problem(WARN, "bad calibration", self._camera_fault))
+        if self._calibration.fault:
+            problems.append(Problem(WARN, "bad calibration", self._calibration.fault))
         return problems, figures | {
             "calibrated": str(self._scene.camera is not None).lower(),
             "reliability": frames.reliability,
@@ -89,7 +88,7 @@ class CameraStream:
             self._health.arrived(now, lost, displaced=self._running[1].offer(message, now))
 
     def _take_info(self, info: CameraInfo, _lost: int) -> None:
-        self._info = info
+        self._calibration.info = info
 
     def _serve(self, message: Any, arrived_at: float) -> None:
         try:
@@ -112,7 +111,7 @@ class CameraStream:
             found, explanations = options.detector.detect(bgr), None
 
         scene = self._scene
-        scene.camera = self._calibration(size, options)
+        scene.camera = self._calibration.camera(size, options.file_camera, options.rectified)
         scene.tracking, scene.mount = options.tracking, options.mount
         found = scene.update(found, stamp, size)
         calibrated = scene.camera is not None
@@ -130,18 +129,3 @@ class CameraStream:
                 picture = draw_explained(bgr, found, explanations, options.exemplars)
             self._debug_images += 1
             self._outputs.publish_picture(picture, header)
-
-    def _calibration(self, size: tuple[int, int], options: CameraOptions) -> Camera | None:
-        """The camera that took a frame of this size. A calibration that is wrong gives none, and says why."""
-        camera, info, fault = options.file_camera, self._info, ""
-        try:
-            if camera is None and info is not None and info.k[0] != 0:  # 0 is how drivers say "uncalibrated"
-                camera = Camera.from_message(info, options.rectified)
-            if camera is not None:
-                camera.check_frame_size(*size)
-        except CalibrationError as error:
-            camera, fault = None, str(error)
-        self._camera_fault = fault
-        if camera != self._camera:  # an equal one would build its lens tables again
-            self._camera = camera
-        return self._camera
