@@ -10,6 +10,7 @@ from exnet_ros.runtime import Graph, Runtime
 class Scan(Protocol):
     """One frame's features. It has N places, each the window of a first-stage filter."""
 
+    bgr: np.ndarray  # the frame
     cells: np.ndarray  # what `Features.correlate` reads
 
     def windows(self, places: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+PIXEL_ZERO, PIXEL_STEP = 114, 1 / 58  # a network sees (BGR - zero) × step
 CELL = 8  # network pixels a cell of the fine map
 COARSE_CELL = 32  # and of the coarse map
 FRAME_SCALE = 0.75  # network pixels a frame pixel

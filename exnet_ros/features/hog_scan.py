@@ -61,7 +61,7 @@ class HogScan:
     """A place is a cell of the pyramid's sheet, and the top left cell of its window."""
 
     def __init__(self, features: HogFeatures, bgr: np.ndarray) -> None:
-        self._features, self._octaves = features, Octaves(bgr)
+        self.bgr, self._features, self._octaves = bgr, features, Octaves(bgr)
         self._layout = lay_out(features, bgr.shape[1::-1])
         self.cells = draw_sheet(self._octaves.planes, features, self._layout)
 

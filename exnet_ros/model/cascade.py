@@ -51,6 +51,6 @@ class Cascade:
             if (above := best_scores[index] > components.floor).any():
                 places, scores = best_places[index, above], best_scores[index, above]
                 windows = scan.windows(places)
-                kept = suppress(windows, scores, components.same_window)[:top_w]
+                kept = suppress(windows, scores, components.same_window)[:top_w][: components.most_windows]
                 passed[index] = Passed(places[kept], scores[kept], windows[kept])
         return passed

@@ -43,6 +43,7 @@ class Components:
     # Neighbouring places propose nearly the same window, and only the best of those takes one of the W.
     same_window: float = 0.75  # IoU
     places_a_window: int = 6  # the best places that are looked at, for each of the W
+    most_windows: int | None = None  # a cap under the user's W, for a class whose windows are dear
 
     def filters(self, background: Background) -> tuple[np.ndarray, np.ndarray]:
         """K×F weights, Σ^-1 (mean - μ) scaled, and K biases."""
@@ -113,6 +114,7 @@ class ClassModel:
     intercept: float = 0.0
     parts: Parts | None = None
     binned_vote: bool = False  # the paper's vote: plain activities, and headings in steps of 45°
+    close_look: bool = False  # whether its windows are described by `Model.close_look`
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +123,15 @@ class Rehearsal:
 
     descriptors: np.ndarray  # M×D
     labels: np.ndarray  # M class names; empty for background
+
+
+@dataclass(frozen=True, eq=False)
+class CloseLook:
+    """A second kind of descriptor, for taught classes: see `exnet_ros.features.close_look`."""
+
+    graph: bytes
+    window_background: Background
+    rehearsal: Rehearsal
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +144,11 @@ class Model:
     card: dict[str, Any] = field(default_factory=dict)  # how the model was made
     digest: str = ""  # of the file that it was read from
     same_object: float = SAME_OBJECT  # IoU above which two boxes of one class are one object
+    close_look: CloseLook | None = None
+
+    def space(self, class_model: ClassModel) -> "Model | CloseLook":
+        """What holds the `window_background` and `rehearsal` of a class's descriptors."""
+        return self.close_look if class_model.close_look and self.close_look else self
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

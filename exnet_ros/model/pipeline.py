@@ -8,6 +8,7 @@ import numpy as np
 from exnet_ros.boxes import clip, extents, suppress
 from exnet_ros.detections import Detections
 from exnet_ros.features.base import Scan
+from exnet_ros.features.close_look import look_closely
 from exnet_ros.model.cascade import Cascade, Passed
 from exnet_ros.model.contents import SAME_OBJECT, Model
 from exnet_ros.model.network import ExemplarNetwork, Verdict
@@ -36,7 +37,11 @@ class Pipeline:
         self.cascade = Cascade(
             model.features, model.cell_background, [c.components for c in model.classes], runtime
         )
-        self._networks = [ExemplarNetwork(c, model.window_background, runtime) for c in model.classes]
+        self._networks = [
+            ExemplarNetwork(c, model.space(c).window_background, runtime) for c in model.classes
+        ]
+        if model.close_look and any(c.close_look for c in model.classes):
+            self._close_look = runtime.session(model.close_look.graph, heavy=True)
         self._names = np.array([c.name for c in model.classes])
 
     def class_indices(self, names: Sequence[str] = ()) -> list[int]:
@@ -59,6 +64,8 @@ class Pipeline:
         self, scan: Scan, class_index: int, first: np.ndarray, descriptors: np.ndarray, boxes: np.ndarray
     ) -> Candidates:
         """Described windows, with their detail if the class has parts."""
+        if self.model.classes[class_index].close_look:
+            descriptors = look_closely(self._close_look, scan.bgr, boxes)
         detail = scan.detail(boxes) if self.model.classes[class_index].parts else None
         return Candidates(class_index, first, descriptors, boxes, detail)
 
