@@ -8,8 +8,8 @@ from exnet_ros.boxes import centres, wrap_angle
 from exnet_ros.detections import Detections
 from exnet_ros.scene.camera import Camera
 from exnet_ros.scene.mount import Mount
+from exnet_ros.scene.unknowns import UNKNOWN_VARIANCE, known_or
 
-UNKNOWN_VARIANCE = 1e6
 HEADING_FLOOR = np.radians(4)  # the error that is left when every exemplar agrees
 UNSTATED_SPREAD = np.radians(15)
 TILT = np.radians(5)  # objects are taken to stand upright; roads slope by about this much
@@ -17,7 +17,7 @@ TILT = np.radians(5)  # objects are taken to stand upright; roads slope by about
 
 def axis_variances(found: Detections) -> np.ndarray:
     """N variances of the direction of each object's long axis, whichever end is the front, in rad²."""
-    return HEADING_FLOOR**2 + np.nan_to_num(found.alpha_spreads, nan=UNSTATED_SPREAD) ** 2
+    return HEADING_FLOOR**2 + known_or(found.alpha_spreads, UNSTATED_SPREAD) ** 2
 
 
 def body_axes(yaws: np.ndarray) -> np.ndarray:
@@ -35,7 +35,7 @@ def orient(found: Detections, camera: Camera | None, mount: Mount) -> Detections
 
     Without a camera the viewing ray is taken to be the optical axis.
     """
-    yaws = np.nan_to_num(found.alphas)
+    yaws = known_or(found.alphas, 0)
     if camera is not None:
         rays = found.positions - camera.origin
         if np.isnan(rays).any():
@@ -43,7 +43,7 @@ def orient(found: Detections, camera: Camera | None, mount: Mount) -> Detections
         level = rays @ mount.levelling.T
         yaws = yaws + np.arctan2(level[:, 0], level[:, 2])
 
-    turning = axis_variances(found) + np.nan_to_num(found.flip_shares) * np.pi**2
+    turning = axis_variances(found) + known_or(found.flip_shares, 0) * np.pi**2
     turning[np.isnan(found.alphas)] = UNKNOWN_VARIANCE
     vertical = np.outer(mount.levelling[1], mount.levelling[1])
     covariances = np.zeros((len(found), 6, 6))

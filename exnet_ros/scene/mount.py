@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Mount:
         if not abs(self.pitch) < math.pi / 2:
             raise SettingError(f"the camera's pitch must be in radians, within ±π/2, not {self.pitch}")
 
-    @property
+    @cached_property
     def levelling(self) -> np.ndarray:
         """The 3×3 rotation from the optical frame to the level one, whose y points straight down."""
         cos, sin = math.cos(self.pitch), math.sin(self.pitch)

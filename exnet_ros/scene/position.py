@@ -17,8 +17,10 @@ from exnet_ros.scene.edges import edge_depths
 from exnet_ros.scene.heading import axis_variances, body_axes
 from exnet_ros.scene.mount import Mount
 from exnet_ros.scene.sizes import real_sizes, shapes_of
+from exnet_ros.scene.unknowns import known_or
 
-ROUNDS = 3  # the heading depends on the viewing ray, which depends on the position
+ROUNDS = 2  # the heading depends on the viewing ray, which depends on the position
+NEAREST = 0.1  # metres
 SPLIT_VOTE = 0.5  # rad² of doubt about the long axis, for each unit of the vote that faces backwards
 ROAD_BUMP, ROAD_SLOPE = 0.1, np.radians(0.55)  # the road's departure from the plane: metres, and an angle
 OFF_ROAD = 3.0  # standard deviations from the plane, beyond which an object is not taken to stand on it
@@ -26,6 +28,7 @@ SIZE_CORRELATION = np.array([[1, 0.5, 0.5], [0.5, 1, 0.5], [0.5, 0.5, 1]])  # of
 
 # The sides are left, top, right, bottom. Each is walked clockwise, so that its normal points inwards.
 CLOCKWISE = np.array([[0, -1], [1, 0], [0, 1], [-1, 0]])
+NEXT, LAST = np.array([1, 2, 0]), np.array([2, 0, 1])  # for a cross product, without np.cross's overhead
 DOWN = np.array([0.0, 1.0, 0.0])
 
 
@@ -39,36 +42,36 @@ def locate(found: Detections, camera: Camera, mount: Mount, frame_size: tuple[in
     shapes = shapes_of(found)
     sizes, size_errors = real_sizes(found, shapes, camera, mount)
     with np.errstate(all="ignore"):  # NaN runs through the rows that cannot be placed
-        fit = _Fit(replace(found, sizes=sizes, size_spreads=size_errors), camera, mount)
+        fit = _Fit(found, sizes, size_errors, camera, mount)
         centre, covariance = fit.solve(*edge_depths(found.boxes, shapes, frame_size))
     covariances = np.zeros((len(found), 6, 6))
     covariances[:, :3, :3] = mount.levelling.T @ covariance @ mount.levelling
     positions = centre @ mount.levelling + camera.origin
-    is_ahead = (centre * fit.rays).sum(axis=1) > 0
-    positions[~(is_ahead & (extents(found.boxes) > 0).all(axis=1))] = np.nan
+    is_ahead = (centre * fit.rays).sum(axis=1) > NEAREST
+    positions[~(is_ahead & (extents(found.boxes) >= 1).all(axis=1))] = np.nan
     return replace(found, sizes=sizes, positions=positions, covariances=covariances)
 
 
 class _Fit:
     """The equations of N objects, in the level frame."""
 
-    def __init__(self, found: Detections, camera: Camera, mount: Mount) -> None:
+    def __init__(
+        self, found: Detections, sizes: np.ndarray, size_errors: np.ndarray, camera: Camera, mount: Mount
+    ) -> None:
         self.found, self.camera, self.mount, self.levelling = found, camera, mount, mount.levelling
-        self.halves = found.sizes / 2
+        self.halves = sizes / 2
         self.rays = camera.rays(centres(found.boxes)) @ self.levelling.T
         # Covariance of the log sizes and the heading, which every equation of an object shares.
         self.doubts = np.zeros((len(found), 4, 4))
-        self.doubts[:, :3, :3] = (
-            SIZE_CORRELATION * found.size_spreads[:, None] * found.size_spreads[..., None]
-        )
-        turning = axis_variances(found) + SPLIT_VOTE * np.nan_to_num(found.flip_shares)
+        self.doubts[:, :3, :3] = SIZE_CORRELATION * size_errors[:, None] * size_errors[..., None]
+        turning = axis_variances(found) + SPLIT_VOTE * known_or(found.flip_shares, 0)
         self.doubts[:, 3, 3] = np.where(np.isnan(found.alphas), 1.0, turning)
 
     def solve(self, depth: np.ndarray, slack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """N×3 centres and their N×3×3 covariances, from the sides' N×4 depths and their variances."""
         centre, normals = self.rays, self._normals(centres(self.found.boxes)[:, None])
-        alphas = np.nan_to_num(self.found.alphas, nan=np.pi / 4)
-        for round_ in range(ROUNDS):
+        alphas = known_or(self.found.alphas, np.pi / 4)
+        for round_ in range(ROUNDS + self.camera.lens.bends):
             axes = body_axes(alphas + np.arctan2(centre[:, 0], centre[:, 2]))
             if round_ and self.camera.lens.bends:
                 normals = self._normals(self._contacts(normals, axes, centre))
@@ -92,7 +95,7 @@ class _Fit:
         before, after = (
             self.camera.rays(np.stack([points - CLOCKWISE, points + CLOCKWISE])) @ self.levelling.T
         )
-        normals = np.cross(before, after)
+        normals = before[..., NEXT] * after[..., LAST] - before[..., LAST] * after[..., NEXT]
         return normals / np.linalg.norm(normals, axis=2, keepdims=True)
 
     def _contacts(self, normals: np.ndarray, axes: np.ndarray, centre: np.ndarray) -> np.ndarray:

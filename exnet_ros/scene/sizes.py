@@ -8,22 +8,23 @@ from exnet_ros.boxes import centres
 from exnet_ros.detections import Detections
 from exnet_ros.scene.camera import Camera
 from exnet_ros.scene.mount import Mount
+from exnet_ros.scene.unknowns import known_or
 
 
 class Shape(NamedTuple):
-    """A class's build, or as parallel arrays that of N objects. From KITTI's training labels."""
+    """A class's build, or as parallel arrays that of N objects. From KITTI's training frames."""
 
     size: Any  # median length, width and height in metres
     variation: Any  # standard deviation of their logarithms
     fill: Any  # the share of its 3D box's width in the picture that the object spans
-    fill_error: Any  # by how much that differs from one object to the next
+    fill_error: Any  # by how much that differs between detections, as limbs and wheels swing
 
 
 SHAPES = {
     "car": Shape((3.94, 1.63, 1.52), (0.14, 0.085, 0.14), 1.0, 0.0),
     "truck": Shape((8.0, 2.57, 3.52), (0.23, 0.085, 0.11), 1.0, 0.0),
-    "pedestrian": Shape((0.85, 0.63, 1.78), (0.35, 0.2, 0.09), 0.73, 0.13),
-    "cyclist": Shape((1.73, 0.57, 1.73), (0.09, 0.26, 0.06), 1.0, 0.0),
+    "pedestrian": Shape((0.85, 0.63, 1.78), (0.35, 0.2, 0.09), 0.73, 0.16),
+    "cyclist": Shape((1.73, 0.57, 1.73), (0.09, 0.26, 0.06), 1.0, 0.18),
 }
 OTHER_SHAPE = Shape((np.nan, np.nan, np.nan), (0.2, 0.2, 0.1), 1.0, 0.2)
 VOTE_GAIN = 0.6  # a size that exemplars voted for is off by this share of the class's variation
@@ -46,7 +47,7 @@ def real_sizes(
     """
     is_voted = (found.sizes > 0).all(axis=1, keepdims=True)
     sizes = np.where(is_voted, found.sizes, shapes.size)
-    vote_errors = np.hypot(VOTE_GAIN * shapes.variation, 0.5 * np.nan_to_num(found.size_spreads))
+    vote_errors = np.hypot(VOTE_GAIN * shapes.variation, 0.5 * known_or(found.size_spreads, 0))
     errors = np.where(is_voted, vote_errors, shapes.variation)
     is_unknown = np.isnan(sizes[:, 0])
     if mount.height is not None and is_unknown.any():

@@ -10,6 +10,7 @@ from exnet_ros.detections import Detections
 from exnet_ros.scene import motion
 from exnet_ros.scene.heading import axis_variances
 from exnet_ros.scene.motion import VALUE, VARIANCE
+from exnet_ros.scene.unknowns import known_or
 
 MEMORY = 1.0  # seconds for which an unseen object keeps its id; a longer gap in the stamps resets all
 NOMINAL_PERIOD = 0.1  # seconds between frames whose stamps do not advance
@@ -30,8 +31,7 @@ LOOKALIKES = {"truck": "car", "cyclist": "pedestrian"}  # a detector wavers betw
 RESTART = 4.0  # standard deviations of surprise at which smoothing gives way to the measurement
 
 VOTE_MEMORY = 2.0  # seconds over which the votes for front and back are averaged
-# A track turns round when this share of those votes is against it, and that many sure frames' worth more.
-TURN_SHARE, TURN_MARGIN = 0.65, 0.3
+TURN_LEAD = 1.5  # sure frames' worth of votes by which the other end must lead, to become the front
 
 RECORD = np.dtype(
     [("id", int), ("label", object), ("unseen", float), ("votes", float), ("votes_against", float)]
@@ -77,8 +77,10 @@ class Tracker:
         filters = _filter(before, measured, variances, (FIRST_RATE * units) ** 2)
         alphas, flip_shares = _choose_front(filters, records, found)
 
-        self._records = np.concatenate([records, np.delete(self._records, tracks)])
-        self._filters = np.concatenate([filters, np.delete(self._filters, tracks, axis=1)], axis=1)
+        is_unseen = np.ones(len(self._records), bool)
+        is_unseen[tracks] = False
+        self._records = np.concatenate([records, self._records[is_unseen]])
+        self._filters = np.concatenate([filters, self._filters[:, is_unseen]], axis=1)
         # The bearing is sharp and must not lag, so only the distance along it is smoothed.
         stretch = np.linalg.norm(filters[VALUE, :, POSITION], axis=1) / np.linalg.norm(
             found.positions, axis=1
@@ -146,11 +148,11 @@ def _choose_front(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Count this frame's votes, and turn round the tracks that are outvoted. Gives alphas and flip shares."""
     alphas = filters[VALUE, :, ALPHA]
-    weights = np.nan_to_num(found.scores, nan=1.0) * np.isfinite(found.alphas)
-    minority = np.nan_to_num(found.flip_shares)
+    weights = known_or(found.scores, 1.0) * np.isfinite(found.alphas)
+    minority = known_or(found.flip_shares, 0)
     records["votes"] += weights
     records["votes_against"] += weights * np.where(np.cos(found.alphas - alphas) < 0, 1 - minority, minority)
-    is_outvoted = records["votes_against"] > TURN_SHARE * records["votes"] + TURN_MARGIN
+    is_outvoted = 2 * records["votes_against"] - records["votes"] > TURN_LEAD
     alphas[is_outvoted] += np.pi
     records["votes_against"][is_outvoted] = (records["votes"] - records["votes_against"])[is_outvoted]
     shares = np.minimum(records["votes_against"] / np.maximum(records["votes"], 1e-12), 0.5)
