@@ -8,7 +8,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 START_NS, PERIOD_NS = 1_700_000_000 * 10**9, 10**8
-KINDS = ("ros1", "ros1-lz4", "ros1-bz2", "mcap", "mcap-zstd", "sqlite3")
+KINDS = ("ros1", "ros1-lz4", "ros1-bz2", "mcap", "mcap-zstd", "sqlite3", "sqlite3-zstd")
 
 
 def numbered(index, size=(64, 48)):
@@ -86,7 +86,8 @@ def recording(path, kind="mcap"):
     else:
         writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage.upper()])
         if compression:
-            writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD)
+            mode = rosbag2.CompressionMode["STORAGE" if storage == "mcap" else "MESSAGE"]
+            writer.set_compression(mode, rosbag2.CompressionFormat.ZSTD)
     with writer:
         yield Recorder(writer, storage == "ros1")
 

@@ -1,6 +1,7 @@
 import re
 import shutil
 import sqlite3
+import tracemalloc
 from contextlib import closing
 
 import numpy as np
@@ -62,6 +63,18 @@ def test_a_cut_anywhere_gives_whole_frames_and_then_an_error(bag, tmp_path_facto
     frames, message = until_broken(path)
     assert len(frames) >= share * COUNT - 16
     assert str(path) in message
+
+
+@pytest.mark.parametrize("kind", ["ros1", "mcap", "sqlite3"])
+def test_a_long_bag_is_not_held_in_memory(tmp_path, kind):
+    path = camera_bag(tmp_path, [numbered(0, (320, 240))] * 200, kind)
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in read_frames(path)) == 200
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < storage_of(path).stat().st_size / 3
 
 
 def test_a_ros1_chunk_that_was_never_closed_is_read(tmp_path):

@@ -1,4 +1,6 @@
+import io
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -94,6 +96,15 @@ def test_every_object_is_hit_once_or_missed_and_a_top_false_alarm_never_helps(sl
     assert sorted([*score.matches.objects[score.matches.hits], *score.matches.missed[:, 1]]) == list(range(6))
     assert score.matches.hits.sum() == len({index for index in slots if index < 6})
     assert evaluate(labelled, ranked([slot(20), *boxes]), rule)["car"].ap <= score.ap
+
+
+def test_a_class_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    labelimg(tmp_path / "set", {"a": [("Vélo rouge", (1, 1, 50, 50))]}, "")
+    put(tmp_path / "out/a.txt", "Vélo_rouge -1 -1 -10 1 1 50 50" + " -1" * 7 + " 0.9")
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["eval", str(tmp_path / "set"), "--results", str(tmp_path / "out")]) == 0
+    terminal.seek(0)
+    assert terminal.read().splitlines()[-1].split() == ["v\\xe9lo_rouge", "0.5", "100.00", "1"]
 
 
 def test_a_model_and_its_result_files_score_the_same(tmp_path, capsys):

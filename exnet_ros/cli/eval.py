@@ -18,9 +18,11 @@ from tqdm import tqdm
 from exnet_ros.cli.options import add_detector_options, load_detector
 from exnet_ros.datasets import LabelledSet, match_classes, read_set
 from exnet_ros.datasets.kitti import read_results
+from exnet_ros.datasets.uiuc import MULTI_SCALE, SINGLE_SCALE
 from exnet_ros.errors import DatasetError, SettingError
 from exnet_ros.evaluate import RULES, Evaluation, evaluate, fitting_rule
 from exnet_ros.evaluate.scoring import KITTI_STEPS
+from exnet_ros.evaluate.uiuc import equal_error_table
 from exnet_ros.render.pictures import ExemplarPictures
 from exnet_ros.render.report import write_report
 from exnet_ros.sources.images import read_image
@@ -66,6 +68,8 @@ def run(args: argparse.Namespace) -> None:
     limit = None if args.max_heading_error is None else math.radians(args.max_heading_error)
     evaluation = evaluate(labelled, found, args.rule or fitting_rule(labelled).name, classes, limit)
     print(_as_json(labelled, evaluation) if args.json else _as_text(labelled, evaluation))
+    if labelled.split in (SINGLE_SCALE, MULTI_SCALE) and not args.json:
+        print(f"\n{equal_error_table(labelled, found)}")
     if args.report and detector:
         write_report(args.report, detector, labelled, found, evaluation, pictures=pictures)
         print(f"Report: {args.report}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """Find road users in camera frames, with a heading and the exemplars behind each."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -26,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Damaged and oversized inputs get one message of ours, in place of the libraries' several.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     warnings.filterwarnings("ignore", module="PIL")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class or file name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         return _run(words) or 0

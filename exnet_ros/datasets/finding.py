@@ -15,6 +15,7 @@ from exnet_ros.datasets.layout import child, files_under, in_split, key
 from exnet_ros.datasets.objects import class_name
 from exnet_ros.datasets.pictures import Pictures
 from exnet_ros.datasets.text import lines_of, read_text
+from exnet_ros.datasets.uiuc import is_uiuc, read_uiuc
 from exnet_ros.datasets.voc import is_voc, read_voc
 from exnet_ros.datasets.yolo import is_yolo_line, read_configured, read_yolo
 from exnet_ros.datasets.yolo_config import is_config
@@ -24,7 +25,7 @@ _Read = tuple[list[LabelledFrame], str]  # the frames, and the name of their spl
 
 
 def read_set(path: str | Path, split: str) -> LabelledSet:
-    """One split, such as "train" or "val", of a KITTI, VOC, COCO or YOLO set; all of it if it has none.
+    """One split, such as "train" or "val", of a set in any known format; all of it if it has none.
 
     `path` is the set's folder, the folder of its labels, a label file or a data.yaml.
     """
@@ -34,6 +35,8 @@ def read_set(path: str | Path, split: str) -> LabelledSet:
         raise DatasetError(f"{path} does not exist")
     root = path if path.is_dir() else path.parent
     try:
+        if is_uiuc(root):
+            return read_uiuc(root, split)
         frames, name = _read(path, root, split)
     except FrameError as error:
         raise DatasetError(str(error)) from None

@@ -1,12 +1,13 @@
 """Executors that run jobs side by side, and survive a worker's death."""
 
+import logging
 import os
 import pickle
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -26,6 +27,11 @@ def run_jobs(jobs: Sequence[Job], executor: Executor) -> Iterator[tuple[int, Out
         index = futures[future]
         try:
             yield index, future.result()
+        except CancelledError:
+            yield (
+                index,
+                Outcome(problems=[f"{jobs[index].recording.path}: the scheduler dropped it, or is gone"]),
+            )
         except Exception as error:
             yield index, Outcome(problems=[f"{jobs[index].recording.path}: {type(error).__name__}: {error}"])
 
@@ -37,6 +43,7 @@ def cluster(address: str) -> Iterator[Executor]:
         from distributed import Client
     except ImportError:
         raise SettingError("--scheduler needs Dask: pip install 'exnet_ros[dask]'") from None
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # a lost scheduler logs tracebacks
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -102,6 +102,7 @@ def _opened(path: Path) -> Iterator[cv2.VideoCapture]:
     try:
         if not capture.isOpened():
             raise FrameError(f"{path} is not a readable video: it may be cut short, without its index")
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # a phone's video, upright in every OpenCV version
         yield capture
     finally:
         capture.release()
