@@ -16,10 +16,11 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import chi2
 
 from exnet_ros import Detections, Detector
-from exnet_ros.boxes import coverage, extents, iou, wrap_angle
+from exnet_ros.boxes import centres, coverage, extents, iou, wrap_angle
 from exnet_ros.datasets import LabelledFrame, read_set
 from exnet_ros.scene import Camera, Mount, Scene, kitti_poses
 from exnet_ros.scene.position import locate
+from exnet_ros.scene.sizes import SHAPES
 from exnet_ros.scene.tracking import Tracker
 from exnet_ros.sources.images import read_image
 
@@ -47,10 +48,15 @@ def pairs(truth: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return objects[is_match], rows[is_match]
 
 
-def pose_errors(frame: LabelledFrame, found: Detections, label: str) -> Iterator[tuple[int, list[float]]]:
-    """For each object that was found: range error, heading error, and squared Mahalanobis distances."""
+def pose_errors(
+    frame: LabelledFrame, found: Detections, camera: Camera, label: str
+) -> Iterator[tuple[int, list[float]]]:
+    """For each object that was found: two range errors, heading error, and two Mahalanobis distances²."""
     own, found = np.flatnonzero((frame.labels == label) & ~frame.neutral), found[found.labels == label]
     rotations = kitti_poses(found)[1]
+    # The baseline: the class's usual height over the box's.
+    depths = camera.focal[1] * SHAPES[label].size[2] / extents(found.boxes)[:, 1]
+    bare_ranges = depths / camera.rays(centres(found.boxes))[:, 2]
     for index, row in zip(*pairs(frame.boxes[own], found.boxes), strict=True):
         index = own[index]
         centre = frame.locations[index] - [0, frame.sizes[index, 2] / 2, 0]
@@ -60,6 +66,7 @@ def pose_errors(frame: LabelledFrame, found: Detections, label: str) -> Iterator
             index,
             [
                 abs(np.linalg.norm(found.positions[row]) / np.linalg.norm(centre) - 1),
+                abs(bare_ranges[row] / np.linalg.norm(centre) - 1),
                 np.degrees(abs(wrap_angle(rotations[row] - rotation))),
                 error[GROUND] @ np.linalg.solve(covariance[np.ix_(GROUND, GROUND)], error[GROUND]),
                 error @ np.linalg.solve(covariance, error),
@@ -68,25 +75,28 @@ def pose_errors(frame: LabelledFrame, found: Detections, label: str) -> Iterator
 
 
 def pose_table(frames: list[LabelledFrame], views: list[Seen]) -> None:
-    print("| Objects | Ground plane | Found | Range | Heading | In the 95% ellipse | In the 95% ellipsoid |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Objects | Ground plane | Found | Range | Bare range | Heading | In ellipse | In ellipsoid |")
+    print("|---" * 8 + "|")
     groups = [("car", 40, False), ("pedestrian", 25, False), ("cyclist", 25, False), ("car", 40, True)]
     for mount in (Mount(), KITTI_MOUNT):
         placed = [Scene(seen.camera, False, mount).update(seen.found, 0, seen.size) for seen in views]
         for label, reach, truncated in groups:
             rows, total = [], 0
-            for frame, found in zip(frames, placed, strict=True):
+            for frame, seen, found in zip(frames, views, placed, strict=True):
                 counts = (frame.labels == label) & ~frame.neutral & (frame.occlusion == 0)
                 counts &= (frame.truncation > 0) == truncated
                 counts &= np.linalg.norm(frame.locations, axis=1) <= reach
                 total += counts.sum()
-                rows += [errors for index, errors in pose_errors(frame, found, label) if counts[index]]
+                rows += [
+                    errors for index, errors in pose_errors(frame, found, seen.camera, label) if counts[index]
+                ]
             if rows:
-                ranges, headings, flat, solid = np.array(rows).T
+                ranges, bare, headings, flat, solid = np.array(rows).T
                 print(
                     f"| {'truncated' if truncated else 'fully visible'} {label}s within {reach} m "
                     f"| {'yes' if mount.height else 'no'} | {len(rows)} of {total} | {np.median(ranges):.1%} "
-                    f"| {np.median(headings):.1f}° | {np.mean(flat <= chi2.ppf(0.95, 2)):.1%} "
+                    f"| {np.median(bare):.1%} | {np.median(headings):.1f}° "
+                    f"| {np.mean(flat <= chi2.ppf(0.95, 2)):.1%} "
                     f"| {np.mean(solid <= chi2.ppf(0.95, 3)):.1%} |"
                 )
 
