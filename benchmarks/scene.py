@@ -54,8 +54,9 @@ def pose_errors(
     """For each object that was found: two range errors, heading error, and two Mahalanobis distances²."""
     own, found = np.flatnonzero((frame.labels == label) & ~frame.neutral), found[found.labels == label]
     rotations = kitti_poses(found)[1]
-    # The baseline: the class's usual height over the box's.
-    depths = camera.focal[1] * SHAPES[label].size[2] / extents(found.boxes)[:, 1]
+    # The baseline: the usual height over the box's gives its near end, and half its length the centre.
+    length, _, height = SHAPES[label].size
+    depths = camera.focal[1] * height / extents(found.boxes)[:, 1] + length / 2
     bare_ranges = depths / camera.rays(centres(found.boxes))[:, 2]
     for index, row in zip(*pairs(frame.boxes[own], found.boxes), strict=True):
         index = own[index]
