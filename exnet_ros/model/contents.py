@@ -1,6 +1,7 @@
 """What a model holds. F is the length of a first-stage vector, and D of a window's descriptor."""
 
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -27,7 +28,11 @@ class Background:
         return replace(self, mean=self.mean @ matrix, covariance=matrix.T @ self.covariance @ matrix)
 
     def whitener(self) -> np.ndarray:
-        """The symmetric Σ^-1/2, finite however singular the covariance is."""
+        """The symmetric Σ^-1/2, finite however singular the covariance is. Do not write to it."""
+        return self._whitener
+
+    @cached_property
+    def _whitener(self) -> np.ndarray:  # takes seconds for a HOG descriptor
         variances, axes = np.linalg.eigh(self.covariance.astype(float))
         variances = variances.clip(0)
         return axes / np.sqrt(variances + self.shrinkage * variances.mean() + 1e-12) @ axes.T
