@@ -13,7 +13,7 @@ from exnet_ros.errors import SettingError
 from exnet_ros.explanation import Explanation
 from exnet_ros.frames import check_frame
 from exnet_ros.model.contents import Model
-from exnet_ros.model.file import load_model
+from exnet_ros.model.file import load_model, save_model
 from exnet_ros.model.pipeline import Pipeline
 from exnet_ros.model.reasons import explain_box, explain_detections
 from exnet_ros.model.trace import Trace, run_stages
@@ -31,7 +31,8 @@ class Detector:
         self.model = model
         self.classes = tuple(class_model.name for class_model in model.classes)
         self.settings = self._checked(Settings(**settings))
-        self._pipeline = Pipeline(model, Runtime(threads, provider))
+        self.runtime = Runtime(threads, provider)
+        self._pipeline = Pipeline(model, self.runtime)
 
     @classmethod
     def load(
@@ -43,6 +44,14 @@ class Detector:
     ) -> "Detector":
         """Open a model file, or the shipped model for None."""
         return cls(load_model(path), threads, provider, **settings)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model, whole or not at all. Settings are not part of it."""
+        save_model(self.model, path)
+
+    def with_model(self, model: Model) -> "Detector":
+        """A detector with these settings and another model."""
+        return Detector(model, **vars(self.runtime), **vars(self.settings))
 
     def with_settings(self, **changes: Any) -> "Detector":
         """A detector that shares this one's model and sessions."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from exnet_ros.errors import SettingError
 
@@ -34,10 +34,14 @@ class Graph:
         self._nodes.append(helper.make_node(kind, names, outputs, outputs[0], **attributes))
         return outputs
 
-    def _constant(self, value: Any) -> str:
+    def half_constant(self, value: np.ndarray) -> str:
+        """A float constant that is stored in 16 bits."""
+        return self.op("Cast", self._constant(value, np.float16), to=TensorProto.FLOAT)
+
+    def _constant(self, value: Any, precision: type = np.float32) -> str:
         array, name = np.asarray(value), f"constant{len(self._constants)}"
         self._constants.append(
-            numpy_helper.from_array(array.astype(np.float32) if array.dtype.kind == "f" else array, name)
+            numpy_helper.from_array(array.astype(precision) if array.dtype.kind == "f" else array, name)
         )
         return name
 

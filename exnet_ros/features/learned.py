@@ -59,7 +59,7 @@ class LearnedScanner:
             # onnxruntime's fast int8 convolution needs channels in fours.
             outputs.append(self.maps.run(None, {"bgra": cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA)[None]}))
             if size.max() <= LARGEST_OBJECT or size.min() == COARSE_CELL:
-                return LearnedScan(self.describer, frame_size, *zip(*outputs, strict=True))
+                return LearnedScan(self.describer, bgr, *zip(*outputs, strict=True))
             picture = cv2.resize(picture, (size // 2).tolist())  # in two steps, so that it does not alias
             scale /= LEVEL_STEP
 
@@ -78,7 +78,7 @@ class LearnedScan:
     def __init__(
         self,
         describer: InferenceSession,
-        frame_size: np.ndarray,
+        bgr: np.ndarray,
         cells: tuple[np.ndarray, ...],
         offsets: tuple[np.ndarray, ...],
         fine: tuple[np.ndarray, ...],
@@ -86,10 +86,10 @@ class LearnedScan:
     ) -> None:
         grids = np.array([level.shape[2:0:-1] for level in fine])
         counts = grids.prod(1)
-        self._levels = _Levels(grids, counts.cumsum() - counts, grids * CELL / frame_size)
+        self._levels = _Levels(grids, counts.cumsum() - counts, grids * CELL / bgr.shape[1::-1])
         self._describer, self._fine, self._coarse = describer, fine, coarse
         self._offsets = np.concatenate(offsets)
-        self.cells = np.concatenate(cells)
+        self.bgr, self.cells = bgr, np.concatenate(cells)
 
     def __len__(self) -> int:
         return len(self.cells)

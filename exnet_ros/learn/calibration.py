@@ -9,15 +9,20 @@ from exnet_ros.learn.mining import Windows
 from exnet_ros.model.pipeline import SAME_OBJECT
 
 
-def calibrate(windows: Windows, scores: np.ndarray) -> tuple[float, float]:
-    """Platt's slope and intercept, fitted on the windows that would outlast NMS."""
+def calibrate(windows: Windows, scores: np.ndarray, misses: np.ndarray | None = None) -> tuple[float, float]:
+    """Platt's slope and intercept, fitted on the windows that would outlast NMS.
+
+    `misses` are the scores of further windows that show no such object.
+    """
     by_shot = np.split(np.arange(len(windows)), np.flatnonzero(np.diff(windows.shots)) + 1)
     rows = np.concatenate([own[suppress(windows.boxes[own], scores[own], SAME_OBJECT)] for own in by_shot])
     hits = windows.overlaps[rows] > 0.5
     rows, hits = rows[windows.known[rows] | hits], hits[windows.known[rows] | hits]
+    scores = np.r_[scores[rows], [] if misses is None else misses]
+    hits = np.pad(hits, (0, len(scores) - len(hits)))
     # Platt's softened targets keep the slope finite when the scores part the two sides fully.
     targets = np.where(hits, (hits.sum() + 1) / (hits.sum() + 2), 1 / ((~hits).sum() + 2))
-    inputs = np.column_stack([scores[rows], np.ones(len(rows))])
+    inputs = np.column_stack([scores, np.ones(len(scores))])
 
     def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
         logits = inputs @ line

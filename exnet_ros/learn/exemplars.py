@@ -13,6 +13,7 @@ from exnet_ros.learn.shots import Shot
 from exnet_ros.model.contents import Background, Exemplars, unit, whitening
 from exnet_ros.model.votes import SHARPNESS, ballots, count_votes
 
+LEAST_GROUPS = 4
 GOOD_FIT = 0.6  # IoU from which a window may stand for its object
 # Between these IoUs a window counts as partly right, so that the better box ranks higher.
 WRONG_BELOW, RIGHT_ABOVE = 0.4, 0.8
@@ -84,7 +85,11 @@ def whiten(vectors: np.ndarray, background: Background, projection: np.ndarray |
 
 
 def group_numbers(shots: Sequence[Shot]) -> np.ndarray:
-    return np.unique([shot.group for shot in shots], return_inverse=True)[1]
+    """Shots that may show the same objects share a number. With few drives, each frame has its own."""
+    names = [shot.group for shot in shots]
+    if len({*names}) < LEAST_GROUPS:
+        names = [str(shot.frame.image) for shot in shots]
+    return np.unique(names, return_inverse=True)[1]
 
 
 def as_samples(

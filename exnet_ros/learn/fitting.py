@@ -40,8 +40,8 @@ class Recipe:
     reach: float = 0.05
     component_shots: int = 1200
     top_w: int = Settings.top_w
-    sundry_shots: int = 1200
-    rehearsal: int = 4000
+    sundry_shots: int = 200
+    rehearsal: int = 5000
 
 
 def fit_model(

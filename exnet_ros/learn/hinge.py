@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 BATCH = 384
-OBJECT_SHARE = 0.2
 
 
 class Samples(NamedTuple):
@@ -24,6 +23,13 @@ class Fit(NamedTuple):
     b: np.ndarray
     c: float
     first_weight: float
+
+
+class Correction(NamedTuple):
+    """For E exemplars that join a fitted class: only their a is fitted, from 0."""
+
+    signs: np.ndarray  # -1 where the activity is subtracted
+    thresholds: np.ndarray  # the similarity from which each fires
 
 
 def activities(similarities: np.ndarray, a: np.ndarray, b: np.ndarray, visible: np.ndarray) -> np.ndarray:
@@ -48,28 +54,33 @@ def fit_hinge(
     steps: int = 1500,
     sparsity: float = 2e-5,
     reach: float = 0.05,
-    shared_terms: bool = True,
-    signs: np.ndarray | None = None,
+    object_share: float = 0.2,
+    correction: Correction | None = None,
 ) -> Fit:
-    """Fit E exemplars, given as whitened unit `keys`. Without `shared_terms`, c and the first
-    stage's weight stay 0. `signs` is -1 for the exemplars whose activity is subtracted.
+    """Fit E exemplars, given as whitened unit `keys`. Each starts out firing on the share `reach`
+    of the objects.
 
-    Each starts out firing on the share `reach` of the objects. Steps are taken in a and in the
-    threshold -b/a: in a and b themselves the loss is a narrow valley.
+    Steps are taken in a and in the threshold -b/a: in a and b themselves the loss is a narrow valley.
     """
-    objects = rng.choice(len(samples.targets), 2000, p=samples.targets / samples.targets.sum())
-    similarities = samples.queries[objects] @ keys.T
-    visible = samples.groups[objects, None] != key_groups
-    thresholds = np.quantile(np.where(visible, similarities, -1), 1 - reach, axis=0).clip(0, 0.95)
-    start = activities(similarities, np.ones(1), -thresholds, visible).sum(1)
-    scale = 2 / max(start.mean(), 1e-2)  # a typical object then scores c + 2
-    a, shared = np.full(len(keys), scale, np.float32), np.array([-1.0, 0.0], np.float32) * shared_terms
-    thresholds = thresholds.astype(np.float32)
-    signs = np.ones_like(a) if signs is None else signs.astype(np.float32)
+    if correction:
+        signs, thresholds = (column.astype(np.float32) for column in correction)
+        scale, a, shared = 1.0, np.zeros(len(keys), np.float32), np.zeros(2, np.float32)
+        rates = (0.05, 0.0, 0.0)
+    else:
+        objects = _draw(samples.targets, 2000, rng)
+        similarities = samples.queries[objects] @ keys.T
+        visible = samples.groups[objects, None] != key_groups
+        seen = np.where(visible, similarities, -1)
+        thresholds = np.quantile(seen, 1 - reach, axis=0).clip(0, 0.95).astype(np.float32)
+        start = activities(similarities, np.ones(1), -thresholds, visible).sum(1)
+        scale = 2 / max(start.mean(), 0.02)  # a typical object then scores c + 2
+        a, signs = np.full(len(keys), scale, np.float32), np.ones(len(keys), np.float32)
+        shared = np.array([-1, 0], np.float32)  # c, and the first stage's weight
+        rates = (0.02 * scale, 0.015 * float(similarities.std()), 0.01)
 
-    values, rates = (a, thresholds, shared), (0.02 * scale, 0.015 * similarities.std(), 0.01 * shared_terms)
+    values = (a, thresholds, shared)
     averages = [np.zeros((2, len(value)), np.float32) for value in values]
-    for step, (rows, targets) in enumerate(_batches(samples.targets, steps, rng)):
+    for step, (rows, targets) in enumerate(_batches(samples.targets, steps, object_share, rng)):
         first = samples.first[rows]
         visible = samples.groups[rows, None] != key_groups
         excess = np.maximum(samples.queries[rows] @ keys.T - thresholds, 0) * visible
@@ -81,9 +92,8 @@ def fit_hinge(
             a * (penalty - signs * (slopes @ np.sign(excess))),
             np.array([slopes.sum(), slopes @ first]),
         )
-        for value, rate, gradient, (mean, square) in zip(
-            values, rates, gradients, averages, strict=True
-        ):  # Adam
+        for value, rate, gradient, (mean, square) in zip(values, rates, gradients, averages, strict=True):
+            # Adam
             mean += 0.1 * (gradient - mean)
             square += max(0.005, 1 / (step + 1)) * (gradient**2 - square)
             value -= rate * (1 - step / steps) * mean / (np.sqrt(square) + 1e-12)
@@ -94,15 +104,20 @@ def fit_hinge(
 
 
 def _batches(
-    targets: np.ndarray, steps: int, rng: np.random.Generator
+    targets: np.ndarray, steps: int, object_share: float, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Rows, and whether each counts as an object this time.
 
     Objects get a fixed share of a batch. If they were as rare as in the data, the hinge would
     give all windows of a rare class the same score.
     """
-    count = round(BATCH * OBJECT_SHARE)
-    objects = rng.choice(len(targets), (steps, count), p=targets / targets.sum())
-    others = rng.choice(len(targets), (steps, BATCH - count), p=(1 - targets) / (1 - targets).sum())
-    for rows in np.hstack([objects, others]):
+    count = round(BATCH * object_share) if targets.any() else 0
+    for rows in np.hstack(
+        [_draw(targets, (steps, count), rng), _draw(1 - targets, (steps, BATCH - count), rng)]
+    ):
         yield rows, (np.arange(BATCH) < count).astype(np.float32)
+
+
+def _draw(odds: np.ndarray, shape: int | tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    odds = odds.astype(float) + 1e-12
+    return rng.choice(len(odds), shape, p=odds / odds.sum())

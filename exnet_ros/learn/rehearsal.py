@@ -1,6 +1,6 @@
 """Choose the windows that a model keeps, so that teaching has something to tell a lesson from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,25 +10,33 @@ from exnet_ros.learn.mining import SMALLEST_OBJECT, Windows
 from exnet_ros.learn.shots import Shot, pictures
 from exnet_ros.model.contents import Rehearsal
 
+OBJECTS_A_SHOT = 2
+
 
 def gather_sundries(
-    scanner: Scanner, shots: Sequence[Shot], names: Sequence[str], most_shots: int, rng: np.random.Generator
+    scanner: Scanner,
+    shots: Sequence[Shot],
+    names: Sequence[str],
+    most_shots: int,
+    rng: np.random.Generator,
+    look: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
 ) -> Rehearsal:
-    """Windows that the classes in `names` have no use for, but a new class may fire on.
+    """Windows that a new class may fire on: a few objects and a random window from each frame.
 
-    They are the objects of all other classes, and a random window from each frame.
+    Objects of classes outside `names` come first. `look(bgr, boxes)` replaces the scan's descriptors.
     """
-    other = [~np.isin(shot.frame.labels, names) for shot in shots]
-    richest = sorted(range(len(shots)), key=lambda number: not other[number].any())[:most_shots]
+    common = [np.isin(shot.frame.labels, names) for shot in shots]
+    richest = sorted(range(len(shots)), key=lambda number: common[number].all())[:most_shots]
     descriptors, labels = [], []
     for number, (shot, bgr) in zip(richest, pictures([shots[n] for n in richest], "negatives"), strict=True):
         scan, boxes = scanner.scan(bgr), shot.shown(shot.frame.boxes, bgr.shape[1])
-        wanted = np.flatnonzero(other[number] & (extents(boxes).min(1) >= 2 * SMALLEST_OBJECT))[:3]
+        order = np.argsort(common[number] + rng.random(len(boxes)))
+        wanted = order[extents(boxes[order]).min(1) >= 2 * SMALLEST_OBJECT][:OBJECTS_A_SHOT]
         places = np.r_[scan.locate(boxes[wanted]), rng.integers(len(scan))]
         found, refined = scan.describe(places, scan.windows(places))
         is_background = not (iou(refined[-1:], boxes) > 0.3).any()
         count = len(wanted) + is_background
-        descriptors.append(found[:count])
+        descriptors.append((look(bgr, refined) if look else found)[:count])
         labels.append(np.r_[shot.frame.labels[wanted], [""]][:count])
     return Rehearsal(np.concatenate(descriptors).astype(np.float16), np.concatenate(labels))
 
@@ -48,6 +56,9 @@ def choose_rehearsal(
         rows = np.argsort(-odds.astype(float) / rng.exponential(size=len(odds)))[:size]  # a weighted draw
         descriptors.append(vectors[rows])
         labels.append(names[rows])
-    # Clearing half the mantissa costs 2% of each value at worst, and halves their room in the file.
-    coarse = (np.concatenate(descriptors).view(np.uint16) + 16) & 0xFFE0
-    return Rehearsal(coarse.view(np.float16), np.concatenate(labels))
+    return Rehearsal(coarsened(np.concatenate(descriptors)), np.concatenate(labels))
+
+
+def coarsened(vectors: np.ndarray) -> np.ndarray:
+    """float16 with half its mantissa cleared: at worst 2% off, and half the room once compressed."""
+    return ((vectors.astype(np.float16).view(np.uint16) + 16) & 0xFFE0).view(np.float16)

@@ -22,7 +22,7 @@ from exnet_ros.features.geometry import (
 )
 from exnet_ros.features.learned import LearnedFeatures
 from exnet_ros.learn.network.layers import COARSE, FINE, FeatureNetwork
-from exnet_ros.learn.network.quantise import Quantised, add_int8_maps
+from exnet_ros.learn.network.quantise import DENSE_WEIGHT_LIMIT, Quantised, add_int8
 from exnet_ros.runtime import Graph
 
 
@@ -30,7 +30,7 @@ from exnet_ros.runtime import Graph
 def export_features(network: FeatureNetwork, pictures: Tensor) -> tuple[LearnedFeatures, np.ndarray]:
     """The features, in int8 ranged on B×H×W×3 `pictures`, and the D×d projection to the embedding."""
     graph = Graph()
-    fine, coarse = add_int8_maps(graph, network.maps, pictures)
+    fine, coarse = add_int8(graph, network.maps, pictures)
     channels = graph.op("DequantizeLinear", graph.op("Reshape", fine.name, [-1, FINE]), fine.step, fine.zero)
     # Evidence is near zero on all background, which is what lets a linear discriminant rank well.
     evidence = graph.op("Sigmoid", _linear(graph, channels, network.evidence))
@@ -47,11 +47,17 @@ def _describe_graph(network: FeatureNetwork, fine: Quantised, coarse: Quantised)
     log_size = graph.op("Log", graph.op("Div", graph.op("Slice", size, [0], [2], [1]), UNIT_BOX))
     fine_samples = _sample(graph, fine._replace(name="fine"), FINE, CELL, FINE_GRID)
     coarse_samples = _sample(graph, coarse._replace(name="coarse"), COARSE, COARSE_CELL, COARSE_GRID)
-    samples = [graph.op("Flatten", grid) for grid in (fine_samples, coarse_samples)]
     first = fuse_linear_bn_eval(network.first, network.first_norm)
-    hidden = graph.op("Relu", _linear(graph, graph.op("Concat", *samples, log_size, axis=1), first))
+    on_fine, on_coarse, on_size = np.split(first.weight.detach().numpy().T, [FINE * len(FINE_GRID) ** 2, -2])
+    sums = graph.op(
+        "Sum",
+        _int8_product(graph, graph.op("Flatten", fine_samples), fine, on_fine),
+        _int8_product(graph, graph.op("Flatten", coarse_samples), coarse, on_coarse),
+        graph.op("Gemm", log_size, on_size, first.bias.detach().numpy()),
+    )
+    hidden = graph.op("Relu", sums)
     hidden = graph.op("Relu", graph.op("Add", hidden, _linear(graph, hidden, network.second)))
-    # The coarse map is the layer least bent to road users; taught classes lean on it.
+    # The coarse map is the least bent to the task, so it tells a false alarm from what it resembles.
     general = graph.op("ReduceMean", coarse_samples, axes=[1], keepdims=0)
     shares = graph.op("Mul", _linear(graph, hidden, network.refine), REFINE_STEP)
     moves = graph.op("Mul", graph.op("Clip", shares, -REFINE_LIMIT, REFINE_LIMIT), size)
@@ -82,6 +88,15 @@ def _sample(graph: Graph, source: Quantised, channels: int, cell: int, grid: np.
     values = graph.op("DequantizeLinear", gathered, source.step, source.zero)
     mixed = graph.op("MatMul", graph.op("Reshape", graph.op("Mul", *weights), [-1, 1, 4]), values)
     return graph.op("Reshape", mixed, [-1, len(shares), channels])
+
+
+def _int8_product(graph: Graph, samples: str, source: Quantised, weights: np.ndarray) -> str:
+    """Samples of `source`, M×K, times K×N weights: twice as fast as in float, and a quarter the size."""
+    step, zero = source.step, source.zero
+    steps = np.abs(weights).max(0) / DENSE_WEIGHT_LIMIT + 1e-12
+    rows, weights = graph.op("QuantizeLinear", samples, step, zero), (weights / steps).round().astype(np.int8)
+    sums = graph.op("Cast", graph.op("MatMulInteger", rows, weights, zero), to=TensorProto.FLOAT)
+    return graph.op("Mul", sums, step * steps)
 
 
 def _linear(graph: Graph, rows: str, layer: nn.Linear) -> str:

@@ -1,16 +1,26 @@
 """The feature network: MobileNetV4-conv-small, cut short, under a stride-8 neck."""
 
 import math
+from collections import OrderedDict
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from exnet_ros.features.geometry import CELL, COARSE_CELL, COARSE_GRID, FINE_GRID, UNIT_BOX, grid_points
+from exnet_ros.features.geometry import (
+    CELL,
+    COARSE_CELL,
+    COARSE_GRID,
+    FINE_GRID,
+    PIXEL_STEP,
+    PIXEL_ZERO,
+    UNIT_BOX,
+    grid_points,
+)
 
-PIXEL_ZERO, PIXEL_STEP = 114, 1 / 58  # the network sees (BGR - zero) * step
 STEM, FINE, COARSE, HIDDEN, EMBEDDING = 16, 64, 128, 256, 64
+CLASSIFIER_WIDTH = 960
 HEADING_BINS = 24
 COSINE_GAIN = 10.0  # lets a linear layer reach confident logits from a unit vector
 
@@ -50,29 +60,31 @@ class Bottleneck(nn.Module):
         return x + y if self.residual else y
 
 
+def _stages(stem: int, last_blocks: int) -> list[nn.Sequential]:
+    """MobileNetV4-conv-small from stride 4 to 32, with at most `last_blocks` in its last stage."""
+    by16 = [(64, 192, 96, 5, 5), *[(96, 192, 96, 0, 3)] * 4, (96, 384, 96, 3, 0)]
+    by32 = [(96, 576, 128, 3, 3), (128, 512, 128, 5, 5), (128, 512, 128, 0, 5), (128, 384, 128, 0, 5)]
+    by32 += [(128, 512, 128, 0, 3)] * 2
+    return [
+        nn.Sequential(Conv(stem, 32, 3, 2), Conv(32, 32)),
+        nn.Sequential(Conv(32, 96, 3, 2), Conv(96, 64)),
+        *(nn.Sequential(*(Bottleneck(*block) for block in stage)) for stage in (by16, by32[:last_blocks])),
+    ]
+
+
+def classifier() -> nn.Module:
+    """The whole of MobileNetV4-conv-small, up to its pooling."""
+    blocks = nn.Sequential(*_stages(32, 6), nn.Sequential(Conv(COARSE, CLASSIFIER_WIDTH)))
+    return nn.Sequential(OrderedDict(stem=Conv(3, 32, 3, 2), blocks=blocks))
+
+
 class Maps(nn.Module):
     """B×3×H×W pixels to a fine (B×64×H/8×W/8) and a coarse (B×128×H/32×W/32) map."""
 
     def __init__(self) -> None:
         super().__init__()
         self.stem = Conv(3, STEM, 3, 2)
-        self.blocks = nn.ModuleList(
-            [
-                nn.Sequential(Conv(STEM, 32, 3, 2), Conv(32, 32)),
-                nn.Sequential(Conv(32, 96, 3, 2), Conv(96, 64)),
-                nn.Sequential(
-                    Bottleneck(64, 192, 96, 5, 5),
-                    *(Bottleneck(96, 192, 96, 0, 3) for _ in range(4)),
-                    Bottleneck(96, 384, 96, 3, 0),
-                ),
-                nn.Sequential(
-                    Bottleneck(96, 576, COARSE, 3, 3),
-                    Bottleneck(COARSE, 512, COARSE, 5, 5),
-                    Bottleneck(COARSE, 512, COARSE, 0, 5),
-                    Bottleneck(COARSE, 384, COARSE, 0, 5),
-                ),
-            ]
-        )
+        self.blocks = nn.ModuleList(_stages(STEM, 4))
         self.from32, self.from16, self.from8 = Conv(COARSE, 96), Conv(96, 96), Conv(64, FINE)
         self.mix16 = nn.Sequential(Conv(96, 96, 3, groups=96, relu=False), Conv(96, FINE))
         self.mix8 = Conv(FINE, FINE, 3)

@@ -1,28 +1,36 @@
 """Start the maps from ImageNet weights."""
 
+import re
+
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor
 
-from exnet_ros.learn.network.layers import PIXEL_STEP, STEM, Conv, Maps
+from exnet_ros.errors import SettingError
+from exnet_ros.features.geometry import PIXEL_STEP
+from exnet_ros.learn.network.layers import STEM, Conv, Maps
 
 SOURCE = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 IMAGENET_BGR_STD = torch.tensor([57.375, 57.12, 58.395])
 
 
+def imagenet_weights() -> dict[str, Tensor]:
+    """The published weights under this package's names, with the stem turned to its BGR input."""
+    try:
+        published = load_file(hf_hub_download(SOURCE, "model.safetensors"))
+    except OSError as error:
+        raise SettingError(f"cannot download {SOURCE} from Hugging Face: {error}") from error
+    weights = {re.sub("^bn1", "stem.bn", name).replace("bn1", "bn"): v for name, v in published.items()}
+    scales = IMAGENET_BGR_STD * PIXEL_STEP
+    return weights | {"stem.conv.weight": weights["conv_stem.weight"].flip(1) / scales[:, None, None]}
+
+
 @torch.no_grad()
 def load_imagenet(maps: Maps, pixels: Tensor) -> None:
     """Copy the weights in, and halve the stem by what its channels do on sample `pixels`."""
-    weights = {
-        k.replace("bn1.", "bn."): v
-        for k, v in load_file(hf_hub_download(SOURCE, "model.safetensors")).items()
-    }
-    stem = Conv(3, 32, 3, 2).eval()
-    stem.conv.weight.copy_(
-        weights["conv_stem.weight"].flip(1) / (IMAGENET_BGR_STD * PIXEL_STEP)[:, None, None]
-    )
-    stem.bn.load_state_dict({k[3:]: v for k, v in weights.items() if k.startswith("bn.")})
+    weights, stem = imagenet_weights(), Conv(3, 32, 3, 2).eval()
+    stem.load_state_dict({name: weights[f"stem.{name}"] for name in stem.state_dict()})
 
     reader = weights["blocks.0.0.conv.weight"]
     activity = stem(pixels).permute(1, 0, 2, 3).flatten(1)

@@ -1,4 +1,4 @@
-"""Turn the maps into int8 ONNX operators."""
+"""Turn a network into int8 ONNX operators."""
 
 import operator
 from typing import Any, NamedTuple
@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from exnet_ros.learn.network.layers import PIXEL_STEP, PIXEL_ZERO, Conv, Maps, to_pixels
+from exnet_ros.features.geometry import PIXEL_STEP, PIXEL_ZERO
+from exnet_ros.learn.network.layers import Conv, to_pixels
 from exnet_ros.runtime import Graph
 
 # AVX2 adds two byte products in 16 bits, which full-range weights would overflow.
@@ -25,14 +26,15 @@ class Quantised(NamedTuple):
     gains: np.ndarray | float = 1.0  # a factor a channel, which the next convolution takes out again
 
 
-def add_int8_maps(graph: Graph, maps: Maps, pictures: Tensor) -> tuple[Quantised, Quantised]:
-    """Add the input "bgra" and the channels-last fine and coarse maps, ranged on `pictures`."""
-    traced = fx.GraphModule(maps, _Tracer().trace(maps))
-    bgra = graph.op("Transpose", graph.input("bgra", [1, "height", "width", 4], np.uint8), perm=[0, 3, 1, 2])
-    writer = _Writer(traced, graph, Quantised(bgra, PIXEL_STEP, np.uint8(PIXEL_ZERO)))
+def add_int8(graph: Graph, network: nn.Module, pictures: Tensor) -> list[Quantised]:
+    """Add the input "bgra" and a network's outputs, channels last, ranged on B×H×W×3 `pictures`."""
+    traced = fx.GraphModule(network, _Tracer().trace(network))
+    bgra = graph.input("bgra", ["count", "height", "width", 4], np.uint8)
+    pixels = Quantised(graph.op("Transpose", bgra, perm=[0, 3, 1, 2]), PIXEL_STEP, np.uint8(PIXEL_ZERO))
+    writer = _Writer(traced, graph, pixels)
     writer.run(to_pixels(pictures))
-    fine, coarse = (writer.written[node] for node in next(reversed(traced.graph.nodes)).args[0])
-    return tuple(t._replace(name=graph.op("Transpose", t.name, perm=[0, 2, 3, 1])) for t in (fine, coarse))  # type: ignore[return-value]
+    outputs = [writer.written[node] for node in traced.graph.output_node().all_input_nodes]
+    return [each._replace(name=graph.op("Transpose", each.name, perm=[0, 2, 3, 1])) for each in outputs]
 
 
 class _Tracer(fx.Tracer):

@@ -7,8 +7,7 @@ import numpy as np
 
 from exnet_ros.boxes import areas, centres, clip, extents
 from exnet_ros.datasets import LabelledFrame
-from exnet_ros.features.geometry import FRAME_SCALE, LARGEST_OBJECT
-from exnet_ros.learn.network.layers import PIXEL_ZERO
+from exnet_ros.features.geometry import FRAME_SCALE, LARGEST_OBJECT, PIXEL_ZERO
 from exnet_ros.learn.shots import mirror_alphas, mirror_boxes
 
 SMALLEST_OBJECT = 11  # network pixels of height; anything smaller is neither object nor background

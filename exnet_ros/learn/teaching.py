@@ -1,0 +1,159 @@
+"""Teach a model with the features frozen. This needs neither torch nor the model's training data."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from exnet_ros.datasets import LabelledSet, match_classes, read_set
+from exnet_ros.datasets.classes import alias
+from exnet_ros.detector import Detector
+from exnet_ros.errors import DatasetError, SettingError
+from exnet_ros.evaluate import Evaluation, evaluate
+from exnet_ros.learn.components import fit_components
+from exnet_ros.learn.corrections import adapt_background, forget_exemplars, unlearn_false_alarm
+from exnet_ros.learn.fitting import Recipe, survey
+from exnet_ros.learn.lessons import learn_more, learn_new_class
+from exnet_ros.learn.mining import mine
+from exnet_ros.learn.shots import Shot, pictures
+from exnet_ros.model.contents import ClassModel, Model
+from exnet_ros.model.pipeline import Candidates, Pipeline
+from exnet_ros.runtime import Runtime
+from exnet_ros.sources import read_frames
+
+HOLD_BACK = 0.2
+# Larger sets are sampled, so that a lesson takes a minute or two however much data there is.
+MOST_FRAMES, MOST_FRAMES_WITHOUT, MOST_BACKGROUND_FRAMES = 400, 200, 1000
+NEW_CLASS_FLOOR = 0.3
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The taught detector, and both detectors' scores on frames that the lesson did not use."""
+
+    detector: Detector
+    held_back: int = 0  # frames
+    before: Evaluation | None = None
+    after: Evaluation | None = None
+
+
+def teach(
+    detector: Detector,
+    data: str | Path | LabelledSet | None = None,
+    *,
+    classes: Sequence[str] = (),
+    hold_back: float = HOLD_BACK,
+    false_alarms: Iterable[tuple[str | Path, Sequence[float]]] = (),
+    forget: Collection[int] = (),
+    background: str | Path | None = None,
+    seed: int = 0,
+) -> Lesson:
+    """Give a taught copy of `detector`, which itself stays as it is.
+
+    data:         labelled frames; their new classes are added and their old ones corrected
+    classes:      the classes of `data` to learn; all of them by default
+    hold_back:    the share of its frames to score on, and not learn from
+    false_alarms: pairs of a picture and a box (left, top, right, bottom) where nothing is
+    forget:       ids of exemplars to remove
+    background:   a folder, video or bag of unlabelled frames from the user's camera
+    """
+    if not 0 <= hold_back < 1:
+        raise SettingError(f"hold_back must be at least 0 and under 1, not {hold_back}")
+    rng, model = np.random.default_rng(abs(seed)), detector.model
+    if len(forget):
+        model = forget_exemplars(model, forget)
+    if background is not None:
+        model = adapt_background(model, _spread_frames(Path(background)), rng)
+    if data is not None:
+        labelled = data if isinstance(data, LabelledSet) else read_set(data, "train")
+        labelled, names = _select_classes(labelled, classes, [c.name for c in model.classes])
+        learned, held = _split(labelled, names, hold_back, rng)
+        model = _learn_set(model, learned, names, detector.runtime, rng)
+    for image, box in false_alarms:
+        model = unlearn_false_alarm(detector.with_model(model), Path(image), box)
+
+    taught = detector.with_model(replace(model, digest=""))
+    if data is None or not held.frames:
+        return Lesson(taught)
+    return Lesson(taught, len(held.frames), _score(detector, held, names), _score(taught, held, names))
+
+
+def _spread_frames(path: Path) -> Iterator[np.ndarray]:
+    """The first frame, then every third: neighbours add little."""
+    return (frame.bgr for frame in islice(read_frames(path), 0, 3 * MOST_BACKGROUND_FRAMES, 3))
+
+
+def _select_classes(
+    labelled: LabelledSet, wanted: Sequence[str], known: Sequence[str]
+) -> tuple[LabelledSet, list[str]]:
+    wanted = [
+        alias(name.strip().lower(), known) for name in ([wanted] if isinstance(wanted, str) else wanted)
+    ]
+    labelled = match_classes(labelled, [*known, *wanted])
+    present = sorted({*labelled.classes, *({*labelled.complete_classes} & {*known})})
+    if missing := [name for name in wanted if name not in present]:
+        raise DatasetError(f"{labelled.name} has no class {missing[0]!r}, only: {', '.join(present)}")
+    if not present:
+        raise DatasetError(f"{labelled.name} has no boxes, and names none of the model's classes")
+    return labelled, list(dict.fromkeys(wanted)) or present
+
+
+def _split(
+    labelled: LabelledSet, names: Sequence[str], hold_back: float, rng: np.random.Generator
+) -> tuple[LabelledSet, LabelledSet]:
+    """Frames to learn from and to score on. Those held back are the last in the set's order,
+    because in a recording a random choice would leave each one's neighbours in the lesson.
+    """
+    shows = np.array([np.isin(frame.labels, names).any() for frame in labelled.frames])
+    learned, held = [], []
+    for rows, most in ((np.flatnonzero(shows), MOST_FRAMES), (np.flatnonzero(~shows), MOST_FRAMES_WITHOUT)):
+        rows = np.sort(rng.permutation(rows)[:most])
+        cut = len(rows) - int(hold_back * len(rows))
+        learned += [labelled.frames[row] for row in rows[:cut]]
+        held += [labelled.frames[row] for row in rows[cut:]]
+    return replace(labelled, frames=tuple(learned)), replace(labelled, frames=tuple(held))
+
+
+def _learn_set(
+    model: Model, labelled: LabelledSet, names: Sequence[str], runtime: Runtime, rng: np.random.Generator
+) -> Model:
+    shots = [Shot(labelled, frame, mirrored) for frame in labelled.frames for mirrored in (False, True)]
+    if new := [name for name in names if name not in [c.name for c in model.classes]]:
+        showing = [shot for shot in shots if np.isin(shot.frame.labels, new).any()] or shots[:1]
+        _, positives = survey(model.features.scanner(runtime), showing, new, rng)
+        first_stages = [_first_stage(model, name, positives[name], rng) for name in new]
+        model = replace(model, classes=(*model.classes, *first_stages))
+
+    pipeline = Pipeline(model, runtime)
+    windows = mine(pipeline, shots, names, Recipe.top_w)
+    for index in pipeline.class_indices(names):
+        class_model = model.classes[index]
+        own = windows.get(class_model.name)
+        if class_model.name in new:
+            class_model = learn_new_class(model, class_model, own, shots, rng)
+        elif own is not None:
+            verdict = pipeline.judge(
+                Candidates(index, own.first, own.descriptors.astype(np.float32), own.boxes)
+            )
+            class_model = learn_more(model, class_model, own, verdict.scores, shots, rng)
+        model = replace(model, classes=(*model.classes[:index], class_model, *model.classes[index + 1 :]))
+    lessons = [*model.card.get("lessons", []), {"set": labelled.name, "frames": len(labelled.frames)}]
+    return replace(model, card=model.card | {"lessons": lessons})
+
+
+def _first_stage(model: Model, name: str, positives: np.ndarray, rng: np.random.Generator) -> ClassModel:
+    components = fit_components(positives, model.cell_background, Recipe.components, NEW_CLASS_FLOOR, rng)
+    if model.close_look is None:
+        return ClassModel(name, components)
+    # A close look is dear, so it is spent on few windows that differ more.
+    return ClassModel(name, replace(components, most_windows=16, same_window=0.6), close_look=True)
+
+
+def _score(detector: Detector, held: LabelledSet, names: Sequence[str]) -> Evaluation:
+    eager = detector.with_settings(min_score=0.01, classes=(), roi=None)
+    found = [
+        eager.detect(bgr) for _, bgr in pictures([Shot(held, frame) for frame in held.frames], "scoring")
+    ]
+    return evaluate(held, found, classes=names)
