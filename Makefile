@@ -8,7 +8,11 @@ OLDEST := .venv-oldest
 PIP := $(VENV)/bin/python -m pip install --quiet
 # Set TORCH to another requirement, or add pip options, to choose the build that the training tests use.
 TORCH ?= torch==2.13.0
+# An installed ROS is built against the NumPy that came with it.
+KEEP_NUMPY = $(if $(ROS_DISTRO),numpy==$(shell $(PYTHON) -c "import numpy; print(numpy.__version__)"))
 
+# ROS's own pytest plugins are not needed, and fail with a newer pytest than the distribution's.
+export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 # The path reaches the demo through the environment, so neither make nor the shell reads it as code.
 unexport INPUT
@@ -25,9 +29,9 @@ test: lint
 	$(VENV)/bin/python -m pytest
 
 lint: test-env
-	$(VENV)/bin/ruff check .
-	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy exnet_ros
+	$(VENV)/bin/python -m ruff check .
+	$(VENV)/bin/python -m ruff format --check .
+	$(VENV)/bin/python -m mypy exnet_ros
 
 test-env: $(VENV)/.test-done
 
@@ -39,21 +43,24 @@ test-oldest: $(OLDEST)/.done
 test-install: $(OLDEST)/.done test-env
 	tools/check_install.sh $(OLDEST) $(VENV)
 
-$(VENV)/.env-done: setup.py tools/ros-wheels.txt exnet_ros/ros/vision_msgs_schema.py
+$(VENV)/.ros-done: tools/ros-wheels.txt exnet_ros/ros/vision_msgs_schema.py
 ifdef ROS_DISTRO
 	@$(PYTHON) -c "import rclpy, vision_msgs" || { echo "apt install ros-$(ROS_DISTRO)-vision-msgs"; exit 1; }
 	$(PYTHON) -m venv --system-site-packages $(VENV)
-	$(PIP) --editable . "numpy==$$($(PYTHON) -c 'import numpy; print(numpy.__version__)')"
 else
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --editable . --requirement tools/ros-wheels.txt
-	$(VENV)/bin/python tools/generate_vision_msgs.py
+	$(PIP) --requirement tools/ros-wheels.txt
+	PYTHONPATH=. $(VENV)/bin/python tools/generate_vision_msgs.py
 endif
+	@touch $@
+
+$(VENV)/.env-done: setup.py $(VENV)/.ros-done
+	$(PIP) --editable . $(KEEP_NUMPY)
 	@touch $@
 
 $(VENV)/.test-done: $(VENV)/.env-done
 	$(PIP) $(TORCH)
-	$(PIP) --editable ".[dev,train,dask]"
+	$(PIP) --editable ".[dev,train,dask]" $(KEEP_NUMPY)
 	@touch $@
 
 $(OLDEST)/.done: setup.py

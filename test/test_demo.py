@@ -35,6 +35,7 @@ def test_the_demo_answers_every_frame_and_keeps_an_earlier_video(tmp_path):
     result = demo("my frames", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert [line.split(":")[0] for line in result.stdout.splitlines() if " car " in line] == ["0", "1", "2"]
+    assert ", heading " in result.stdout
     assert [frame.size for frame in read_frames(tmp_path / "out" / "demo-2.mp4")] == [(1280, 400)] * 3
     assert (tmp_path / "out" / "demo.mp4").read_text() == "earlier"
 

@@ -16,10 +16,12 @@ from exnet_ros.errors import ExnetError, SettingError
 from exnet_ros.ros.peer import Peer, keep_traffic_local, start_node, stop_node, use_profile, wait_for
 from exnet_ros.ros.player import Player, header_at
 from exnet_ros.scene import Camera
+from exnet_ros.scene.unknowns import UNKNOWN_VARIANCE
 from exnet_ros.sources import Frame, read_frames
 from exnet_ros.sources.video import write_video
 
 PROFILE = Path(__file__).parents[2] / "config" / "fastdds_large_frames.xml"
+YAW_VARIANCE = 4 * 6 + 4  # the rotation about the optical frame's y axis
 # Frames come as fast as they are answered, and not at a camera's pace.
 PATIENT_NODE = {"silence_timeout": 60.0, "latency_budget": 60.0}
 
@@ -73,7 +75,7 @@ def run(frames: Iterator[Frame], video: Path) -> None:
         count, objects = play(itertools.chain([first], frames), namespace, node, video, first.rate)
     finally:
         stop_node(node)
-    print(f"\n{count} frames answered, with {objects} detections. The annotated video is {video}")
+    print(f"\nFrames answered: {count}. Detections: {objects}. Annotated video: {video}")
 
 
 def play(
@@ -111,6 +113,8 @@ def describe(detection: Any) -> str:
     place, turn = result.pose.pose.position, result.pose.pose.orientation
     if place.z:
         text += f", {math.hypot(place.x, place.y, place.z):.0f} m"
+    if result.pose.covariance[YAW_VARIANCE] >= UNKNOWN_VARIANCE:
+        return text
     # The body's x axis in the optical frame: its parts to the right and ahead.
     right, ahead = 1 - 2 * (turn.y**2 + turn.z**2), 2 * (turn.x * turn.z - turn.y * turn.w)
     return f"{text}, heading {math.degrees(math.atan2(-right, ahead)):+.0f}°"

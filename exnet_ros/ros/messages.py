@@ -13,9 +13,9 @@ import numpy as np
 
 from exnet_ros.boxes import centres, extents
 from exnet_ros.detections import Detections
+from exnet_ros.scene.unknowns import UNKNOWN_VARIANCE
 
 Make = Callable[..., Any]
-UNKNOWN_VARIANCE = 1e6
 
 
 @cache
