@@ -25,7 +25,7 @@ SAME_OBJECT = 0.4
 ASPECT_STEP = 1.5  # between two stretchings of the frame
 JITTER = 0.12  # box sizes by which the first refiner's examples are off; each further one has half
 REFINER_EXAMPLES = 16_000
-RIDGE = 0.03
+RIDGE = 0.005
 
 
 def clear_objects(shot: Shot, names: Sequence[str]) -> np.ndarray:

@@ -29,6 +29,7 @@ BACKGROUND_FRAMES = 500
 SHOWING_SHARE = 0.75  # of the shots have an object, where there are more frames than are used
 SUNDRY_SHOTS, REHEARSAL = 60, 1000
 HINGE_STEPS = 600
+LEAST_TO_PROJECT = 1000  # objects; a projection would learn fewer by heart
 
 
 class Mined(NamedTuple):
@@ -103,7 +104,7 @@ def fit_scorer(
     if recipe.scorer == "none":
         slope, intercept = calibrate(windows, class_model.c + class_model.first_weight * windows.first)
         return replace(class_model, slope=slope, intercept=intercept)
-    if recipe.rank and projection is None:
+    if recipe.rank and projection is None and len(exemplars.best_windows(windows)) >= LEAST_TO_PROJECT:
         projection = fit_projection(windows, mined.shots, background, recipe.rank, rng)
     shared = Recipe(most_exemplars=recipe.most_exemplars, steps=HINGE_STEPS, occluded=recipe.occluded)
     first_id = index * recipe.most_exemplars

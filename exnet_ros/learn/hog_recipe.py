@@ -28,7 +28,7 @@ class HogRecipe:
     levels: int = 4
     aspects: int | None = None
     channels: int = 7
-    components: int = 16
+    components: int = 32
     refiners: int = 2
     scorer: Literal["en", "elda", "lda", "none"] = "en"
     vote: Literal["continuous", "bins"] = "continuous"

@@ -48,7 +48,8 @@ def add_hog_arguments(group: argparse._ArgumentGroup) -> None:
         "--background",
         type=Path,
         metavar="PATH",
-        help="saved statistics (.npz), or a folder, video or bag to measure them on (default: the training frames)",
+        help="saved statistics (.npz), or a folder, video or bag to measure them on "
+        "(default: the training frames)",
     )
     group.add_argument("--save-background", type=Path, metavar="FILE.npz", help="keep the statistics")
 

@@ -62,9 +62,7 @@ def pool_parts(
     maps, is_object = np.concatenate(list(_details(scanner, windows[rows], shots))), np.isin(rows, objects)
     by_group = np.argsort(group_numbers(shots)[windows.shots[rows[is_object]]], kind="stable")
     background = patch_background(side) if patch_background else _measured(maps[~is_object], side)
-    filters = discover_parts(maps[is_object][by_group], maps[~is_object], side, background, rng).filters[
-        :most
-    ]
+    filters = discover_parts(maps[is_object][by_group], maps[~is_object], side, background, rng)[:most]
 
     # Whole shots, so that calibration sees what NMS will.
     windows = windows[windows.shots <= windows.shots[min(MOST_WINDOWS, len(windows) - 1)]]

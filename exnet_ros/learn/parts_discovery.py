@@ -4,8 +4,6 @@ Patches are whitened, so a cluster's LDA filter is its mean. Filters have length
 score the number of standard deviations above background.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import csr_array
@@ -21,15 +19,6 @@ LEAST_FIRINGS = 3  # in a half of the objects
 SAME_PART = 0.5  # cosine
 
 
-class Ranked(NamedTuple):
-    """P parts, best first."""
-
-    filters: np.ndarray  # P×C×h×w, for features that are not whitened
-    biases: np.ndarray  # P
-    representativeness: np.ndarray  # P
-    discriminativeness: np.ndarray  # P
-
-
 def patches(maps: np.ndarray, side: int) -> np.ndarray:
     """Every side×side patch of M×C×H×W maps, M×positions×(C side side)."""
     views = sliding_window_view(maps, (side, side), axis=(2, 3)).transpose(0, 2, 3, 1, 4, 5)
@@ -38,9 +27,10 @@ def patches(maps: np.ndarray, side: int) -> np.ndarray:
 
 def discover_parts(
     objects: np.ndarray, others: np.ndarray, side: int, background: Background, rng: np.random.Generator
-) -> Ranked:
-    """From the M×C×H×W maps of objects and of background windows, and the statistics of patches.
+) -> np.ndarray:
+    """P×C×side×side filters for features that are not whitened, the best first.
 
+    `objects` and `others` are the M×C×H×W maps of windows, and `background` is that of patches.
     `objects` is cut in the middle for cross-validation, so related ones should be neighbours.
     """
     whitener, mean = background.whitener().astype(np.float32), background.mean.astype(np.float32)
@@ -60,9 +50,7 @@ def discover_parts(
     discriminativeness = firings / np.maximum(firings + false_firings, 1)
     order = np.argsort(-(representativeness / max(representativeness.max(), 1e-9) + discriminativeness))
     kept = order[_distinct(filters[order])]
-    weights = filters[kept] @ whitener
-    shaped = weights.reshape(len(kept), -1, side, side)
-    return Ranked(shaped, -weights @ mean, representativeness[kept], discriminativeness[kept])
+    return (filters[kept] @ whitener).reshape(len(kept), -1, side, side)
 
 
 def _seeds(vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
