@@ -37,7 +37,7 @@ test-env: $(VENV)/.test-done
 
 # The versions that Ubuntu 24.04, and so ROS 2 Jazzy, ships.
 test-oldest: $(OLDEST)/.done
-	$(OLDEST)/bin/python -m pytest test/test_decoding.py test/test_detector.py
+	$(OLDEST)/bin/python -m pytest $(patsubst %,test/test_%.py,decoding detector camera pose overlay)
 
 # Builds the last commit both ways, and runs it outside the checkout, where there is no ROS and no torch.
 test-install: $(OLDEST)/.done test-env

@@ -151,12 +151,24 @@ class Rig:
 
     def call(self, kind, name, **fields):
         if name not in self._clients:
-            self._clients[name] = self.peer.node.create_client(kind, f"exnet/{name}")
+            self._clients[name] = self._connected(kind, name)
         client = self._clients[name]
-        wait_for(client.service_is_ready, name)
         future = client.call_async(kind.Request(**fields))
         wait_for(future.done, f"the reply of {name}")
         return future.result()
+
+    def _connected(self, kind, name):
+        """Replies are lost until the server has found the client, so repeat an empty request."""
+        client, futures = self.peer.node.create_client(kind, f"exnet/{name}"), []
+
+        def is_answered():
+            if client.service_is_ready():
+                futures.append(client.call_async(kind.Request()))
+                time.sleep(0.05)
+            return any(future.done() for future in futures)
+
+        wait_for(is_answered, name)
+        return client
 
     def set(self, name, value):
         parameter = Parameter(name, value=value).to_parameter_msg()

@@ -89,7 +89,7 @@ def test_a_node_that_cannot_start_says_why_and_exits(tmp_path, parameters, cause
     with (tmp_path / "log").open("w") as log:
         process = start_node("/refused", parameters, log=log)
         try:
-            assert process.wait(60) == 1
+            assert process.wait(120) == 1
         finally:
             process.kill()
     text = (tmp_path / "log").read_text()

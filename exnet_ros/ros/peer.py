@@ -20,7 +20,7 @@ from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 T = TypeVar("T")
-PATIENCE = 60.0  # seconds; a loaded machine is slow, and a wait ends as soon as it can
+PATIENCE = 120.0  # seconds; a loaded machine is slow, and a wait ends as soon as it can
 
 
 def keep_traffic_local() -> None:
