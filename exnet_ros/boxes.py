@@ -43,6 +43,19 @@ def clip(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     return np.clip(boxes, 0, np.array([width, height, width, height], boxes.dtype))
 
 
+def shifts(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """From N boxes to N targets: the centre's move in box sizes, then the log of the growth."""
+    sizes = extents(boxes)
+    return np.hstack([(centres(targets) - centres(boxes)) / sizes, np.log(extents(targets) / sizes)])
+
+
+def shifted(boxes: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """Apply N×4 `shifts`, each held to what a box's own features can tell."""
+    moves, sizes = moves.clip(-1.5, 1.5), extents(boxes)
+    centre, half = centres(boxes) + moves[:, :2] * sizes, sizes * np.exp(moves[:, 2:]) / 2
+    return np.hstack([centre - half, centre + half])
+
+
 def suppress(boxes: np.ndarray, scores: np.ndarray, most_iou: float) -> np.ndarray:
     """Greedy non-maximum suppression: the rows that stay, best first."""
     if len(boxes) < 2:

@@ -120,6 +120,8 @@ class ClassModel:
     parts: Parts | None = None
     binned_vote: bool = False  # the paper's vote: plain activities, and headings in steps of 45°
     close_look: bool = False  # whether its windows are described by `Model.close_look`
+    # (D + 1)×4: a taught class's own box offset, linear in the scan's descriptor and a constant.
+    box_offset: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exnet_ros.boxes import clip, extents, suppress
+from exnet_ros.boxes import clip, coverage, extents, shifted, suppress
 from exnet_ros.detections import Detections
 from exnet_ros.features.base import Scan
 from exnet_ros.features.close_look import look_closely
@@ -18,6 +18,7 @@ from exnet_ros.runtime import Runtime
 __all__ = ["SAME_OBJECT", "Candidates", "Pipeline"]
 
 SAME_OBJECT_OF_TWO_CLASSES = 0.75
+FRAGMENT_SIDE, FRAGMENT_COVER = 200, 0.85  # frame pixels, and a share of the box
 
 
 class Candidates(NamedTuple):
@@ -64,6 +65,8 @@ class Pipeline:
         self, scan: Scan, class_index: int, first: np.ndarray, descriptors: np.ndarray, boxes: np.ndarray
     ) -> Candidates:
         """Described windows, with their detail if the class has parts."""
+        if (offset := self.model.classes[class_index].box_offset) is not None:
+            boxes = shifted(boxes, descriptors @ offset[:-1] + offset[-1])
         if self.model.classes[class_index].close_look:
             descriptors = look_closely(self._close_look, scan.bgr, boxes)
         detail = scan.detail(boxes) if self.model.classes[class_index].parts else None
@@ -92,6 +95,18 @@ class Pipeline:
         apart = classes[rows, None] * 2.0 * max(frame_size)  # so that classes cannot overlap
         kept = kept[suppress((boxes + apart)[kept], scores[rows[kept]], self.model.same_object)]
         kept = kept[suppress(boxes[kept], scores[rows[kept]], SAME_OBJECT_OF_TWO_CLASSES)]
+        kept = kept[~self._fragments(boxes[kept], classes[rows[kept]])]
         rows = rows[kept]
         transferred = {name: column[kept] for name, column in votes._asdict().items() if name != "offsets"}
         return Detections(boxes[kept], scores[rows], self._names[classes[rows]], **transferred), rows
+
+    def _fragments(self, boxes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Which of N boxes, best first, are a piece of a better one of their class.
+
+        The features see only part of a very large object at a time, and may take that for a whole.
+        A small box inside a large one is more often a far object behind it, unless the class was
+        taught: the features never learned what the whole of that is.
+        """
+        taught = np.array([c.close_look for c in self.model.classes])[classes]
+        inside = np.tril(coverage(boxes, boxes) > FRAGMENT_COVER, -1) & (classes[:, None] == classes)
+        return inside.any(1) & (taught | (extents(boxes).min(1) > FRAGMENT_SIDE))
