@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from exnet_ros.detections import Detections
-from exnet_ros.errors import SettingError
+from exnet_ros.errors import ExnetError, ModelError, SettingError
 from exnet_ros.explanation import Explanation
 from exnet_ros.frames import check_frame
 from exnet_ros.model.contents import Model
@@ -43,7 +43,15 @@ class Detector:
         **settings: Any,
     ) -> "Detector":
         """Open a model file, or the shipped model for None."""
-        return cls(load_model(path), threads, provider, **settings)
+        model, chosen = load_model(path), Settings(**settings)
+        try:
+            return cls(model, threads, provider, **vars(chosen))
+        except ExnetError:
+            raise
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise ModelError(
+                f"{path or 'the shipped model'} is damaged, or needs a newer onnxruntime: {error}"
+            ) from error
 
     def save(self, path: str | Path) -> None:
         """Write the model, whole or not at all. Settings are not part of it."""

@@ -16,7 +16,7 @@ from exnet_ros.cli.options import positive_int
 from exnet_ros.datasets import LabelledSet, match_classes, read_set
 from exnet_ros.errors import DatasetError, SettingError
 from exnet_ros.files import check_replaceable
-from exnet_ros.learn.fitting import Recipe, fit_model
+from exnet_ros.learn.fitting import LEARNED_RECIPE, fit_model
 from exnet_ros.learn.hog_training import add_hog_arguments, train_hog
 from exnet_ros.learn.shots import draw_shots
 from exnet_ros.model.contents import Model
@@ -81,8 +81,9 @@ def _train_learned(sets: Sequence[LabelledSet], names: Sequence[str], args: argp
     rng = np.random.default_rng(args.seed)
     shots = draw_shots(sets, shares, args.frames, DISGUISED_SHARE, rng)
     runtime = Runtime(args.threads)
-    model = fit_model(features, projection, shots, names, Recipe(), runtime, rng)
-    close_look = make_close_look(features.scanner(runtime), shots, names, runtime, rng)
+    model = fit_model(features, projection, shots, names, LEARNED_RECIPE, runtime, rng)
+    plain_shots = draw_shots(sets, [1] * len(sets), args.frames, 0, rng)
+    close_look = make_close_look(features.scanner(runtime), plain_shots, names, runtime, rng)
     return replace(
         model, close_look=close_look, card={"steps": args.steps, "shares": shares, "frames": len(shots)}
     )

@@ -11,7 +11,7 @@ from onnxruntime import InferenceSession
 from exnet_ros.boxes import centres, extents
 from exnet_ros.features.geometry import PIXEL_ZERO
 
-CROP_SIDE = 128
+CROP_SIDE = 160
 CONTEXT = 1.15
 
 

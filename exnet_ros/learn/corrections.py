@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 from scipy.special import logit
 
@@ -20,7 +21,8 @@ from exnet_ros.sources.images import read_image
 
 QUIET = 0.05  # the probability that a false alarm is pushed under
 NEARBY = 0.3  # IoU from which a window belongs to the false alarm
-NEXT_FRAME = 0.35  # how far from its threshold to a perfect match the exemplar has its full effect
+NEXT_FRAME = 0.4  # how far from its threshold to a perfect match the exemplar has its full effect
+NEXT_VIEWS = ((1, 0), (1, 4), (0.9, 2), (0.95, 7), (0.85, 0))  # zoom, and pixels cut off the top and left
 USER_SHARE = 0.5  # of the new background statistics; a few frames alone would miss too much
 
 
@@ -32,44 +34,62 @@ def unlearn_false_alarm(detector: Detector, image: Path, box: Sequence[float]) -
     model, bgr = detector.model, read_image(image)
     everything = detector.with_settings(classes=(), roi=None)
     everything.explain_box(bgr, box)  # refuses a box that is malformed or outside the frame
-    for own, verdict in everything.trace(bgr).judged:
-        wrong = (iou(np.array([box], float), own.boxes)[0] > NEARBY) & (verdict.probabilities > QUIET)
-        if not wrong.any():
-            continue
-        class_model = model.classes[own.class_index]
-        background = model.space(class_model).window_background
-        vector = np.average(own.descriptors[wrong], 0, verdict.probabilities[wrong])[None].astype(np.float16)
-        key = exemplars.whiten(vector.astype(np.float32), background, None)
-        windows = exemplars.whiten(own.descriptors[wrong], background, None)
-        (threshold,) = clearance(key, rehearsed(model, class_model), objects=True)
-        excess = verdict.scores[wrong] - (logit(QUIET) - class_model.intercept) / class_model.slope
-        margins = np.maximum(windows @ key[0] - threshold, 0.1 * (1 - threshold))
-        a = np.array([(excess / (NEXT_FRAME * margins)).max()], np.float32)
-        member = _false_alarm(next_id(model), vector, image, np.array(box, np.float32), bgr)
-        bank = Bank(member, None, a, -a * np.float32(threshold), against=True)
-        classes = list(model.classes)
-        classes[own.class_index] = replace(class_model, banks=(*class_model.banks, bank))
-        model = replace(model, classes=tuple(classes))
-    if model is detector.model:
-        raise SettingError(
-            f"the model finds nothing at {list(box)} in {image}, so there is nothing to unlearn"
+    believed = _believed_windows(everything, bgr, np.array(box, float))
+    if not believed:
+        raise SettingError(f"the model finds nothing at {list(box)} in {image}: there is nothing to unlearn")
+    for index, windows in believed.items():
+        class_model = model.classes[index]
+        descriptors, scores = (np.concatenate(column) for column in zip(*windows, strict=True))
+        vectors = descriptors.astype(np.float16)
+        keys = exemplars.whiten(descriptors, model.space(class_model).window_background, None)
+        thresholds = clearance(keys, rehearsed(model, class_model), objects=True).astype(np.float32)
+        # The most believed window first; later ones are added only for what is left of their score.
+        a, left = (
+            np.zeros(len(keys), np.float32),
+            scores - (logit(QUIET) - class_model.intercept) / class_model.slope,
         )
+        for row in np.argsort(-scores):
+            a[row] = max(left[row], 0) / (NEXT_FRAME * (1 - thresholds[row]))
+            left -= NEXT_FRAME * a[row] * np.maximum(keys @ keys[row] - thresholds[row], 0)
+        members = _false_alarms(next_id(model), vectors[a > 0], image, np.array(box, np.float32), bgr)
+        bank = Bank(members, None, a[a > 0], (-a * thresholds)[a > 0], against=True)
+        taught = replace(class_model, banks=(*class_model.banks, bank))
+        model = replace(model, classes=(*model.classes[:index], taught, *model.classes[index + 1 :]))
     return model
 
 
-def _false_alarm(number: int, vector: np.ndarray, image: Path, box: np.ndarray, bgr: np.ndarray) -> Exemplars:
+def _believed_windows(
+    detector: Detector, bgr: np.ndarray, box: np.ndarray
+) -> dict[int, list[tuple[np.ndarray, np.ndarray]]]:
+    """By class, descriptors and scores of the windows at `box`, also as the next frames may show it."""
+    believed: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {}
+    for zoom, cut in NEXT_VIEWS:
+        view = cv2.resize(bgr[cut:, cut:] if min(bgr.shape[:2]) > 2 * cut else bgr, None, fx=zoom, fy=zoom)
+        for own, verdict in detector.trace(view).judged:
+            wrong = (iou((box[None] - cut) * zoom, own.boxes)[0] > NEARBY) & (verdict.probabilities > QUIET)
+            if wrong.any():
+                believed.setdefault(own.class_index, []).append(
+                    (own.descriptors[wrong], verdict.scores[wrong])
+                )
+    return believed
+
+
+def _false_alarms(
+    first_id: int, vectors: np.ndarray, image: Path, box: np.ndarray, bgr: np.ndarray
+) -> Exemplars:
+    count = len(vectors)
     return Exemplars(
-        ids=np.array([number]),
-        vectors=vector,
-        sets=np.array([image.absolute().parent.name]),
-        frames=np.array([image.name]),
-        boxes=box[None],
-        mirrored=np.zeros(1, bool),
-        alphas=np.full(1, np.nan, np.float32),
-        sizes=np.full((1, 3), np.nan, np.float32),
-        offsets=np.zeros((1, 4), np.float32),
-        model_labelled=np.zeros(1, bool),
-        thumbnails=np.array([thumbnail(bgr, box)]),
+        ids=first_id + np.arange(count),
+        vectors=vectors,
+        sets=np.full(count, image.absolute().parent.name),
+        frames=np.full(count, image.name),
+        boxes=np.tile(box, (count, 1)),
+        mirrored=np.zeros(count, bool),
+        alphas=np.full(count, np.nan, np.float32),
+        sizes=np.full((count, 3), np.nan, np.float32),
+        offsets=np.zeros((count, 4), np.float32),
+        model_labelled=np.zeros(count, bool),
+        thumbnails=np.full(count, thumbnail(bgr, box)),
     )
 
 

@@ -14,6 +14,7 @@ from exnet_ros.learn.calibration import calibrate
 from exnet_ros.learn.components import fit_components
 from exnet_ros.learn.hinge import fit_hinge, masked_sums
 from exnet_ros.learn.mining import SMALLEST_OBJECT, Windows, mine
+from exnet_ros.learn.projection import widened_projection
 from exnet_ros.learn.rehearsal import choose_rehearsal, gather_sundries
 from exnet_ros.learn.shots import Shot, pictures
 from exnet_ros.model.contents import Background, Bank, ClassModel, Model, Rehearsal
@@ -22,12 +23,13 @@ from exnet_ros.runtime import Runtime
 from exnet_ros.settings import Settings
 
 LEAST_OBJECTS = 3
+MANY_OBJECTS = 3000  # a projection would learn fewer by heart
 PLACES_A_SHOT = 400  # for the background statistics
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings of a fit. The defaults suit learned features."""
+    """The settings of a fit."""
 
     components: int = 3  # a class, at most
     floor: float = 0.4
@@ -38,10 +40,20 @@ class Recipe:
     steps: int = 1500
     sparsity: float = 2e-5
     reach: float = 0.05
+    object_share: float = 0.2
+    most_gain: float = np.inf
+    most_widening: float = np.inf
+    own_rank: int = 0  # dimensions that a class with many objects learns through its exemplars
     component_shots: int = 1200
     top_w: int = Settings.top_w
     sundry_shots: int = 200
     rehearsal: int = 5000
+
+
+# Bounded exemplars score as well as free ones, and stay near what they fire on, so they vote better.
+LEARNED_RECIPE = Recipe(
+    floor=0.5, sparsity=1e-6, object_share=0.1, most_gain=3, most_widening=0.1, own_rank=32
+)
 
 
 def fit_model(
@@ -126,7 +138,10 @@ def fit_second_stage(
     for index, class_model in enumerate(model.classes):
         first_id = index * recipe.most_exemplars
         own = windows[class_model.name]
-        classes.append(fit_network(class_model, own, shots, background, projection, first_id, recipe, rng))
+        space = projection
+        if recipe.own_rank and projection is not None and len(exemplars.best_windows(own)) >= MANY_OBJECTS:
+            space = widened_projection(projection, own, shots, background, recipe.own_rank, rng)
+        classes.append(fit_network(class_model, own, shots, background, space, first_id, recipe, rng))
     rehearsal = choose_rehearsal(list(windows.values()), sundries, recipe.rehearsal, rng)
     return replace(model, window_background=background, classes=tuple(classes), rehearsal=rehearsal)
 
@@ -155,7 +170,18 @@ def fit_network(
 
     windows = exemplars.usable(windows)
     samples = exemplars.as_samples(windows, shots, background, projection)
-    fit = fit_hinge(keys, groups, samples, rng, recipe.steps, recipe.sparsity, recipe.reach)
+    fit = fit_hinge(
+        keys,
+        groups,
+        samples,
+        rng,
+        recipe.steps,
+        recipe.sparsity,
+        recipe.reach,
+        recipe.object_share,
+        most_gain=recipe.most_gain,
+        most_widening=recipe.most_widening,
+    )
     scores = masked_sums(keys, groups, samples, fit) + fit.c + fit.first_weight * windows.first
     slope, intercept = calibrate(windows, scores)
     bank = Bank(members, projection, fit.a, fit.b)[fit.a >= 0.01 * fit.a.max()]

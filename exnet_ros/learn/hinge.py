@@ -56,16 +56,18 @@ def fit_hinge(
     reach: float = 0.05,
     object_share: float = 0.2,
     correction: Correction | None = None,
+    most_gain: float = np.inf,
+    most_widening: float = np.inf,
 ) -> Fit:
     """Fit E exemplars, given as whitened unit `keys`. Each starts out firing on the share `reach`
-    of the objects.
+    of the objects. Its a may grow `most_gain` times, and its threshold fall by `most_widening`.
 
     Steps are taken in a and in the threshold -b/a: in a and b themselves the loss is a narrow valley.
     """
     if correction:
         signs, thresholds = (column.astype(np.float32) for column in correction)
         scale, a, shared = 1.0, np.zeros(len(keys), np.float32), np.zeros(2, np.float32)
-        rates = (0.05, 0.0, 0.0)
+        rates: tuple[np.ndarray | float, ...] = (0.04 / (1 - thresholds), 0.0, 0.0)
     else:
         objects = _draw(samples.targets, 2000, rng)
         similarities = samples.queries[objects] @ keys.T
@@ -78,7 +80,7 @@ def fit_hinge(
         shared = np.array([-1, 0], np.float32)  # c, and the first stage's weight
         rates = (0.02 * scale, 0.015 * float(similarities.std()), 0.01)
 
-    values = (a, thresholds, shared)
+    values, lowest = (a, thresholds, shared), (thresholds - most_widening).clip(0)
     averages = [np.zeros((2, len(value)), np.float32) for value in values]
     for step, (rows, targets) in enumerate(_batches(samples.targets, steps, object_share, rng)):
         first = samples.first[rows]
@@ -97,8 +99,8 @@ def fit_hinge(
             mean += 0.1 * (gradient - mean)
             square += max(0.005, 1 / (step + 1)) * (gradient**2 - square)
             value -= rate * (1 - step / steps) * mean / (np.sqrt(square) + 1e-12)
-        a.clip(0, out=a)
-        thresholds.clip(0, 0.99, out=thresholds)
+        a.clip(0, most_gain * scale, out=a)
+        thresholds.clip(lowest, 0.99, out=thresholds)
         shared[1] = max(shared[1], 0)
     return Fit(a, -a * thresholds, float(shared[0]), float(shared[1]))
 

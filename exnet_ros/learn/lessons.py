@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from exnet_ros.boxes import clip, extents, suppress
+from exnet_ros.boxes import clip, extents
 from exnet_ros.errors import DatasetError
 from exnet_ros.learn import exemplars
 from exnet_ros.learn.calibration import calibrate
@@ -14,7 +14,6 @@ from exnet_ros.learn.hinge import Correction, Samples, fit_hinge, masked_sums
 from exnet_ros.learn.mining import Windows
 from exnet_ros.learn.shots import Shot
 from exnet_ros.model.contents import Bank, ClassModel, Exemplars, Model, unit
-from exnet_ros.model.pipeline import SAME_OBJECT
 
 MOST_EXEMPLARS = 600  # a class and lesson
 THUMBNAIL_SIDE = 96
@@ -68,10 +67,7 @@ def learn_more(
     windows, scores = windows[known], scores[known]
     doubted = exemplars.choose_exemplars(windows[scores < 1], shots, MOST_EXEMPLARS // 2, rng)
     wrong = np.flatnonzero((windows.overlaps < 0.3) & (scores > -1))
-    apart = windows.shots[wrong, None] * (windows.boxes.max(initial=0) + 1)
-    believed = windows[
-        wrong[suppress(windows.boxes[wrong] + apart, scores[wrong], SAME_OBJECT)][: MOST_EXEMPLARS // 2]
-    ]
+    believed = windows[wrong[np.argsort(-scores[wrong])][: MOST_EXEMPLARS // 2]]
     chosen = Windows.join([doubted, replace(believed, objects=np.full(len(believed), -1))])
     if not len(chosen):
         return class_model

@@ -23,10 +23,12 @@ def gather_sundries(
 ) -> Rehearsal:
     """Windows that a new class may fire on: a few objects and a random window from each frame.
 
-    Objects of classes outside `names` come first. `look(bgr, boxes)` replaces the scan's descriptors.
+    Four fifths go first to classes outside `names`. `look(bgr, boxes)` replaces the scan's descriptors.
     """
     common = [np.isin(shot.frame.labels, names) for shot in shots]
-    richest = sorted(range(len(shots)), key=lambda number: common[number].all())[:most_shots]
+    ranked = sorted(range(len(shots)), key=lambda number: common[number].all())
+    plain = most_shots // 5
+    richest = ranked[: most_shots - plain] + ranked[most_shots - plain :][::-1][:plain]
     descriptors, labels = [], []
     for number, (shot, bgr) in zip(richest, pictures([shots[n] for n in richest], "negatives"), strict=True):
         scan, boxes = scanner.scan(bgr), shot.shown(shot.frame.boxes, bgr.shape[1])

@@ -12,6 +12,7 @@ from exnet_ros.datasets.classes import alias
 from exnet_ros.detector import Detector
 from exnet_ros.errors import DatasetError, SettingError
 from exnet_ros.evaluate import Evaluation, evaluate
+from exnet_ros.learn.box_offset import fit_box_offset
 from exnet_ros.learn.components import fit_components
 from exnet_ros.learn.corrections import adapt_background, forget_exemplars, unlearn_false_alarm
 from exnet_ros.learn.fitting import Recipe, survey
@@ -92,11 +93,13 @@ def _select_classes(
         alias(name.strip().lower(), known) for name in ([wanted] if isinstance(wanted, str) else wanted)
     ]
     labelled = match_classes(labelled, [*known, *wanted])
+    if not labelled.classes:  # frames with no box at all can only mean that the classes are absent
+        labelled = replace(labelled, complete_classes=(*labelled.complete_classes, *wanted))
     present = sorted({*labelled.classes, *({*labelled.complete_classes} & {*known})})
     if missing := [name for name in wanted if name not in present]:
         raise DatasetError(f"{labelled.name} has no class {missing[0]!r}, only: {', '.join(present)}")
     if not present:
-        raise DatasetError(f"{labelled.name} has no boxes, and names none of the model's classes")
+        raise DatasetError(f"{labelled.name} has no boxes: name the classes that its frames are free of")
     return labelled, list(dict.fromkeys(wanted)) or present
 
 
@@ -120,11 +123,9 @@ def _learn_set(
     model: Model, labelled: LabelledSet, names: Sequence[str], runtime: Runtime, rng: np.random.Generator
 ) -> Model:
     shots = [Shot(labelled, frame, mirrored) for frame in labelled.frames for mirrored in (False, True)]
-    if new := [name for name in names if name not in [c.name for c in model.classes]]:
-        showing = [shot for shot in shots if np.isin(shot.frame.labels, new).any()] or shots[:1]
-        _, positives = survey(model.features.scanner(runtime), showing, new, rng)
-        first_stages = [_first_stage(model, name, positives[name], rng) for name in new]
-        model = replace(model, classes=(*model.classes, *first_stages))
+    new = [name for name in names if name not in [c.name for c in model.classes]]
+    first_stages = [_first_stage(model, name, shots, runtime, rng) for name in new]
+    model = replace(model, classes=(*model.classes, *first_stages))
 
     pipeline = Pipeline(model, runtime)
     windows = mine(pipeline, shots, names, Recipe.top_w)
@@ -143,12 +144,18 @@ def _learn_set(
     return replace(model, card=model.card | {"lessons": lessons})
 
 
-def _first_stage(model: Model, name: str, positives: np.ndarray, rng: np.random.Generator) -> ClassModel:
+def _first_stage(
+    model: Model, name: str, shots: Sequence[Shot], runtime: Runtime, rng: np.random.Generator
+) -> ClassModel:
+    """A new class that can propose boxes, and has no exemplars yet."""
+    scanner = model.features.scanner(runtime)
+    showing = [shot for shot in shots if name in shot.frame.labels] or shots[:1]
+    positives = survey(scanner, showing, [name], rng)[1][name]
     components = fit_components(positives, model.cell_background, Recipe.components, NEW_CLASS_FLOOR, rng)
-    if model.close_look is None:
-        return ClassModel(name, components)
-    # A close look is dear, so it is spent on few windows that differ more.
-    return ClassModel(name, replace(components, most_windows=16, same_window=0.6), close_look=True)
+    box_offset = fit_box_offset(scanner, showing, name, rng)
+    if model.close_look:  # which is dear, so it is spent on few windows that differ more
+        components = replace(components, most_windows=16, same_window=0.6)
+    return ClassModel(name, components, close_look=model.close_look is not None, box_offset=box_offset)
 
 
 def _score(detector: Detector, held: LabelledSet, names: Sequence[str]) -> Evaluation:

@@ -19,6 +19,7 @@ __all__ = ["SAME_OBJECT", "Candidates", "Pipeline"]
 
 SAME_OBJECT_OF_TWO_CLASSES = 0.75
 FRAGMENT_SIDE, FRAGMENT_COVER = 200, 0.85  # frame pixels, and a share of the box
+TAUGHT_COVER = 0.6
 
 
 class Candidates(NamedTuple):
@@ -108,5 +109,8 @@ class Pipeline:
         taught: the features never learned what the whole of that is.
         """
         taught = np.array([c.close_look for c in self.model.classes])[classes]
-        inside = np.tril(coverage(boxes, boxes) > FRAGMENT_COVER, -1) & (classes[:, None] == classes)
-        return inside.any(1) & (taught | (extents(boxes).min(1) > FRAGMENT_SIDE))
+        covers = np.tril(coverage(boxes, boxes), -1) * (classes[:, None] == classes)
+        large = extents(boxes).min(1) > FRAGMENT_SIDE
+        return covers.max(1, initial=0) > np.where(
+            taught, TAUGHT_COVER, np.where(large, FRAGMENT_COVER, np.inf)
+        )

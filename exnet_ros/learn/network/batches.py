@@ -52,8 +52,8 @@ class Rounds(Dataset[list[Batch]]):
         for labelled, share in zip(sets, shares, strict=True):
             weights = _anchor_weights(labelled)
             self._anchor_weights += weights
-            # The root keeps a few crowded frames from taking over.
-            frame_odds = np.sqrt([w.sum() for w in weights]) + 0.2
+            # The exponent keeps a few crowded frames from taking over.
+            frame_odds = np.power([w.sum() for w in weights], 0.75) + 0.3
             odds.append(share * frame_odds / frame_odds.sum())
         self._odds = np.concatenate(odds) / sum(shares)
 
@@ -112,7 +112,7 @@ def _anchor_weights(labelled: LabelledSet) -> list[np.ndarray]:
     """How often each object is a tile's subject: more often if its class is rare."""
     counts = Counter(label for frame in labelled.frames for label in frame.labels)
     commonest = max(counts.values(), default=1)
-    weight = {name: (commonest / n) ** 0.5 for name, n in counts.items()}
+    weight = {name: min((commonest / n) ** 0.9, 8) for name, n in counts.items()}
 
     def weigh(frame: LabelledFrame) -> np.ndarray:
         width, height = extents(frame.boxes).T
@@ -129,7 +129,7 @@ def _layout(rng: np.random.Generator) -> list[np.ndarray]:
     places = []
     for left, right in ((0, middle), (middle, WIDTH)):
         rows = (
-            [0, HEIGHT] if rng.random() < 0.15 else [0, CELL * rng.integers(11, HEIGHT // CELL - 10), HEIGHT]
+            [0, HEIGHT] if rng.random() < 0.25 else [0, CELL * rng.integers(11, HEIGHT // CELL - 10), HEIGHT]
         )
         places += [np.array([left, top, right, bottom]) for top, bottom in zip(rows, rows[1:], strict=False)]
     return places

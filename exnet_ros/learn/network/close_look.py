@@ -17,8 +17,8 @@ from exnet_ros.learn.shots import Shot
 from exnet_ros.model.contents import CloseLook, Rehearsal
 from exnet_ros.runtime import Graph, Runtime
 
-DIMENSIONS = 128
-SHOTS, RANGING_SHOTS = 1600, 64
+DIMENSIONS = 160
+SHOTS, RANGING_SHOTS = 2400, 64
 SHRINKAGE = 2.0
 
 

@@ -51,9 +51,10 @@ def _choose_windows(batch: Batch, logits: Tensor, boxes: Tensor) -> tuple[Tensor
     """Windows like those that the cascade passes: half on objects, half the likeliest others."""
     owned = batch.owners >= 0
     cell_counts = torch.bincount(batch.owners[owned], minlength=len(batch.boxes))[batch.owners.clamp(min=0)]
+    claims = cell_counts * _class_counts(batch.classes)[batch.owners.clamp(min=0)].sqrt()
     noise = -(-torch.rand(owned.shape).clamp(min=1e-9).log()).log()
     likeliest = logits.masked_fill(~batch.known, -20).amax(-1) + 0.7 * noise
-    on_objects = torch.where(owned, 50 + noise - cell_counts.log(), noise).topk(WINDOWS_A_MOSAIC // 2).indices
+    on_objects = torch.where(owned, 50 + noise - claims.log(), noise).topk(WINDOWS_A_MOSAIC // 2).indices
     others = likeliest.masked_fill(owned, -50).topk(WINDOWS_A_MOSAIC // 2).indices
     chosen = torch.arange(len(boxes))[:, None], torch.cat([on_objects, others], 1)
     windows = boxes[chosen]
@@ -87,17 +88,23 @@ def _window_losses(
     spread = (HEADING_CONCENTRATION * (alphas - bins).cos()).softmax(1)
     # The doubled angle is the object's axis, which stays learnable when front and back look alike.
     axis = torch.cat([(2 * alphas).cos(), (2 * alphas).sin()], 1)
-    heading_loss = functional.kl_div(heading[:, 2:].log_softmax(1), spread, reduction="sum")
-    heading_loss = heading_loss + (0.5 * heading[:, :2] - axis).abs().sum()
+    heading_loss = functional.kl_div(heading[:, 2:].log_softmax(1), spread, reduction="none").sum(1)
+    heading_loss = heading_loss + (0.5 * heading[:, :2] - axis).abs().sum(1)
+    rarity = (len(alphas) / _class_counts(batch.classes[matches][headed])).sqrt().clamp(max=2.5)
 
     sized = good & batch.sizes[matches, 0].isfinite()
     size_error = (0.2 * network.size(embedding[sized]) - batch.sizes[matches][sized].log() + 0.5).abs()
     return {
         "class": (class_loss * (known | good[:, None])).sum() / count,
         "refine": 3 * (1 - generalised)[near].sum() / count,
-        "heading": 0.6 * heading_loss / count,
+        "heading": 0.6 * (rarity * heading_loss).sum() / count,
         "size": (size_error * torch.tensor([0.5, 0.5, 2.0])).sum() / count,
     }
+
+
+def _class_counts(classes: Tensor) -> Tensor:
+    """For each of N classes, how many of the N are the same."""
+    return torch.bincount(classes)[classes]
 
 
 def _moved(boxes: Tensor, shares: Tensor) -> Tensor:
