@@ -73,9 +73,8 @@ def whole_programs(folder: Path, model: str) -> None:
     with subprocess.Popen([sys.executable, "-c", START_UP, folder, model], stdout=subprocess.PIPE) as program:
         program.stdout.readline()
         first = time.perf_counter() - started
-        print(
-            f"first result {first:.2f} s after Python starts; peak memory {int(program.stdout.read()) / 1024:.0f} MB"
-        )
+        megabytes = int(program.stdout.read()) * 1024 / 1e6
+        print(f"first result {first:.2f} s after Python starts; peak memory {megabytes:.0f} MB")
     with tempfile.TemporaryDirectory() as scratch:
         command = [
             sys.executable,
@@ -88,9 +87,7 @@ def whole_programs(folder: Path, model: str) -> None:
         ]
         started = time.perf_counter()
         subprocess.run(command + ["--model", model] * bool(model), check=True, capture_output=True)
-        print(
-            f"exnet detect on {len(list(folder.iterdir()))} JPEG frames: {time.perf_counter() - started:.2f} s"
-        )
+        print(f"exnet detect on {len([*folder.iterdir()])} JPEGs: {time.perf_counter() - started:.2f} s")
 
 
 def main(args: argparse.Namespace) -> None:
@@ -99,9 +96,7 @@ def main(args: argparse.Namespace) -> None:
     print("| frame | exnet, ms | YOLOX-nano, ms | ratio | two threads, ms | gain | peer at half size, ms |")
     for title, frames in scenes(args.data).items():
         one, two, peer, half = interleaved(ours + peers, frames)
-        print(
-            f"| {title} | {one:.1f} | {peer:.1f} | {peer / one:.2f} | {two:.1f} | {one / two:.2f} | {half:.1f} |"
-        )
+        print(f"| {title} |", *(f"{x:.2f} |" for x in (one, peer, peer / one, two, one / two, half)))
     whole_programs(args.data / "kitti_tracking/image_02/0004", str(args.model or ""))
 
 

@@ -21,6 +21,7 @@ from exnet_ros.features.geometry import (
 from exnet_ros.runtime import Graph, Runtime
 
 LEVEL_STEP = 4
+SMALLEST_IN_COPY = 36  # network pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +91,9 @@ class LearnedScan:
         self._describer, self._fine, self._coarse = describer, fine, coarse
         self._offsets = np.concatenate(offsets)
         self.bgr, self.cells = bgr, np.concatenate(cells)
+        # What looks small in a small copy has a better box one level up, so its evidence is cleared.
+        small = self._offsets[counts[0] :, 2:].max(1) < np.log(SMALLEST_IN_COPY / UNIT_BOX)
+        self.cells[counts[0] :][small, fine[0].shape[3] :] = 0
 
     def __len__(self) -> int:
         return len(self.cells)

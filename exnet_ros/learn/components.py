@@ -21,7 +21,8 @@ def fit_components(
         _, clusters = kmeans2(unit(whitened), count, minit="points", seed=rng)
     sizes = np.bincount(clusters)
 
-    means, directions = [], np.empty((0, positives.shape[1]))
+    means: list[np.ndarray] = []
+    directions = np.empty((0, positives.shape[1]))
     for cluster in np.argsort(-sizes):
         if means and sizes[cluster] < LEAST_MEMBERS:
             break

@@ -43,6 +43,8 @@ class Recipe:
     object_share: float = 0.2
     most_gain: float = np.inf
     most_widening: float = np.inf
+    # The hinge trusts exemplars as far as they deserve on training frames, which is too far on new ones.
+    extra_first_weight: float = 0.0
     own_rank: int = 0  # dimensions that a class with many objects learns through its exemplars
     component_shots: int = 1200
     top_w: int = Settings.top_w
@@ -52,7 +54,13 @@ class Recipe:
 
 # Bounded exemplars score as well as free ones, and stay near what they fire on, so they vote better.
 LEARNED_RECIPE = Recipe(
-    floor=0.5, sparsity=1e-6, object_share=0.1, most_gain=3, most_widening=0.1, own_rank=32
+    floor=0.5,
+    sparsity=1e-6,
+    object_share=0.1,
+    most_gain=3,
+    most_widening=0.1,
+    own_rank=32,
+    extra_first_weight=0.3,
 )
 
 
@@ -181,6 +189,9 @@ def fit_network(
         recipe.object_share,
         most_gain=recipe.most_gain,
         most_widening=recipe.most_widening,
+    )
+    fit = fit._replace(
+        c=fit.c - recipe.extra_first_weight, first_weight=fit.first_weight + recipe.extra_first_weight
     )
     scores = masked_sums(keys, groups, samples, fit) + fit.c + fit.first_weight * windows.first
     slope, intercept = calibrate(windows, scores)

@@ -47,7 +47,9 @@ def choose_rehearsal(
     mined: Sequence[Windows], sundries: Rehearsal, count: int, rng: np.random.Generator
 ) -> Rehearsal:
     """About `count` windows: 40% sundries, and the rest each class's objects and hardest background."""
-    parts = [(sundries.descriptors, sundries.labels, np.ones(len(sundries.labels)), 0.4)]
+    parts: list[tuple[np.ndarray, np.ndarray, np.ndarray, float]] = [
+        (sundries.descriptors, sundries.labels, np.ones(len(sundries.labels)), 0.4)
+    ]
     for windows in mined:
         clean = windows.known & (windows.overlaps < 0.3) & (windows.shows == "")
         for odds in (windows.overlaps > 0.7, clean * windows.first.clip(1e-3) ** 2):

@@ -20,10 +20,11 @@ COVERS = 0.5  # IoU from which a window stands for the box that was asked about
 
 
 def explain_detections(pipeline: Pipeline, trace: Trace) -> list[Explanation]:
-    joined = [(*pair, row) for pair in trace.judged for row in range(len(pair[0].first))]
+    joined = [(own, verdict, row) for own, verdict in trace.judged for row in range(len(own.first))]
+    chosen, origin = [joined[row] for row in trace.rows], np.tile(trace.region[:2], 2)
     return [
-        _explain(pipeline, *joined[row], "detected", np.tile(trace.region[:2], 2), box)
-        for row, box in zip(trace.rows, trace.found.boxes, strict=True)
+        _explain(pipeline, own, verdict, row, "detected", origin, box)
+        for (own, verdict, row), box in zip(chosen, trace.found.boxes, strict=True)
     ]
 
 

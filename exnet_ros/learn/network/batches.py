@@ -99,7 +99,7 @@ class Rounds(Dataset[list[Batch]]):
                 classes = np.array([self._classes.index(label) for label in tile.labels], np.int64)
                 boxes = tile.boxes + [left, top, left, top]
                 objects.append((np.full(len(boxes), number), boxes, classes, tile.alphas, tile.sizes))
-        columns = [
+        columns: list[np.ndarray] = [
             pictures,
             owners.reshape(len(mosaics), -1),
             known.reshape(len(mosaics), -1, known.shape[-1]),

@@ -58,7 +58,11 @@ def train_features(
     network.maps.stem.requires_grad_(False)
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.985), use_buffers=True)
     optimiser = _optimiser(network)
-    parts = {"network": network, "average": average, "optimiser": optimiser}
+    parts: dict[str, torch.nn.Module | torch.optim.Optimizer] = {
+        "network": network,
+        "average": average,
+        "optimiser": optimiser,
+    }
     if saved:
         for name, part in parts.items():
             part.load_state_dict(saved[name])
