@@ -17,11 +17,11 @@ from exnet_ros.errors import DatasetError, SettingError
 from exnet_ros.learn import exemplars
 from exnet_ros.learn.hog_background import save_background
 from exnet_ros.learn.hog_fitting import finish_hog, fit_scorer, hog_parts, mine_hog, rescored
-from exnet_ros.learn.hog_projection import _against_whitening, fit_projection
 from exnet_ros.learn.hog_training import add_hog_arguments, train_hog
 from exnet_ros.learn.mining import mine
 from exnet_ros.learn.parts import pool_parts, with_parts
 from exnet_ros.learn.parts_discovery import discover_parts
+from exnet_ros.learn.projection import _against_whitening, fit_projection
 from exnet_ros.learn.shots import Shot
 from exnet_ros.model.contents import Background, unit
 from exnet_ros.model.file import load_model, save_model
@@ -136,7 +136,7 @@ def test_components_come_with_their_mirror_images(mined):
 
 
 def test_a_learned_projection_gathers_objects_that_face_the_same_way(mined, monkeypatch):
-    monkeypatch.setattr("exnet_ros.learn.hog_projection.STEPS", 300)
+    monkeypatch.setattr("exnet_ros.learn.projection.STEPS", 300)
     windows, background = mined.windows["car"], mined.model.window_background
     projection = fit_projection(windows, mined.shots, background, 8, rng())
     vectors = exemplars.whiten(exemplars.project(windows.descriptors, projection), background, projection)

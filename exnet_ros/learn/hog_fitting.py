@@ -14,11 +14,11 @@ from exnet_ros.learn.calibration import calibrate
 from exnet_ros.learn.fitting import Recipe, fit_network
 from exnet_ros.learn.hog_background import Stationary, measure_background
 from exnet_ros.learn.hog_first_stage import choose_windows, fit_first_stage
-from exnet_ros.learn.hog_projection import fit_projection
-from exnet_ros.learn.hog_recipe import HogRecipe
+from exnet_ros.learn.hog_recipe import MOST_CLASS_FRAMES, HogRecipe
 from exnet_ros.learn.hog_scenes import is_crop_set, stage
 from exnet_ros.learn.mining import Windows, mine
 from exnet_ros.learn.parts import PATCH_SHRINKAGE, Pooled, pool_parts, with_parts
+from exnet_ros.learn.projection import fit_projection
 from exnet_ros.learn.rehearsal import choose_rehearsal, gather_sundries
 from exnet_ros.learn.shots import Shot, draw_shots, pictures
 from exnet_ros.model.contents import Background, ClassModel, Model, Scorer
@@ -29,6 +29,8 @@ BACKGROUND_FRAMES = 500
 SHOWING_SHARE = 0.75  # of the shots have an object, where there are more frames than are used
 SUNDRY_SHOTS, REHEARSAL = 60, 1000
 HINGE_STEPS = 600
+# A learned projection knows the training windows too well, so the hinge sees no use in the first stage.
+FIRST_WEIGHT_BESIDE_PROJECTION = 5.0
 LEAST_TO_PROJECT = 1000  # objects; a projection would learn fewer by heart
 
 
@@ -63,7 +65,8 @@ def mine_hog(
     every = draw_shots(sets, [1] * len(sets), 2 * len(sets) * max(len(s.frames) for s in sets), 0, rng)
     shows = np.array([np.isin(shot.frame.labels, names).any() for shot in every])
     turns = np.where(shows, shows.cumsum() / SHOWING_SHARE, (~shows).cumsum() / (1 - SHOWING_SHARE))
-    shots = [every[index] for index in np.sort(np.argsort(turns)[: recipe.hog_frames])]
+    count = min(recipe.hog_frames, MOST_CLASS_FRAMES // len(names))
+    shots = [every[index] for index in np.sort(np.argsort(turns)[:count])]
     crops = all(map(is_crop_set, sets))
     features = choose_windows(shots, names, statistics, recipe, crops)
     shots = stage(shots, rng) if crops else shots
@@ -107,6 +110,8 @@ def fit_scorer(
     if recipe.rank and projection is None and len(exemplars.best_windows(windows)) >= LEAST_TO_PROJECT:
         projection = fit_projection(windows, mined.shots, background, recipe.rank, rng)
     shared = Recipe(most_exemplars=recipe.most_exemplars, steps=HINGE_STEPS, occluded=recipe.occluded)
+    if projection is not None:
+        shared = replace(shared, extra_first_weight=FIRST_WEIGHT_BESIDE_PROJECTION)
     first_id = index * recipe.most_exemplars
     class_model = fit_network(
         class_model, windows, mined.shots, background, projection, first_id, shared, rng

@@ -5,6 +5,7 @@ from typing import Literal
 
 from exnet_ros.errors import SettingError
 
+MOST_CLASS_FRAMES = 12_000  # frames times classes; their windows take 4 GB
 # The least and the most of each number.
 LIMITS = {
     "min_height": (16, 2000),
@@ -16,7 +17,7 @@ LIMITS = {
     "most_exemplars": (1, 20_000),
     "rank": (0, 512),
     "parts": (0, 1000),
-    "hog_frames": (1, 20_000),
+    "hog_frames": (1, MOST_CLASS_FRAMES),
 }
 
 

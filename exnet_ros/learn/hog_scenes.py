@@ -47,7 +47,7 @@ class StagedShot(Shot):
         window = np.outer(*(np.minimum(ramp / fade, 1) for ramp in ramps))[..., None]
 
         def spread(crop: np.ndarray, x: int, y: int) -> tuple[np.ndarray, tuple[slice, slice]]:
-            padded = cv2.copyMakeBorder(crop, *[fade] * 4, cv2.BORDER_REPLICATE)
+            padded = cv2.copyMakeBorder(crop, fade, fade, fade, fade, cv2.BORDER_REPLICATE)
             return padded * window, np.s_[y : y + len(window), x : x + window.shape[1]]
 
         for number, frame in enumerate(self.backdrop):

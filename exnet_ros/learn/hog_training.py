@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,13 +20,12 @@ STATISTICS_SUFFIX = ".npz"
 
 
 def add_hog_arguments(group: argparse._ArgumentGroup) -> None:
-    def add(name: str, text: str, **how: object) -> None:
+    def add(name: str, text: str, **how: Any) -> None:
         usual, for_crops = (getattr(recipe, name.replace("-", "_")) for recipe in (HogRecipe(), CROP_RECIPE))
         default = "from the data" if usual is None else usual
         default = default if usual == for_crops else f"{usual}; for crops {for_crops}"
-        group.add_argument(
-            f"--{name}", help=f"{text} (default: {default})", **(how or {"type": int, "metavar": "N"})
-        )  # type: ignore[arg-type]
+        how = how or {"type": int, "metavar": "N"}
+        group.add_argument(f"--{name}", help=f"{text} (default: {default})", **how)
 
     add("min-height", "of the smallest objects to find", type=float, metavar="PIXELS")
     add("levels", "pyramid levels an octave")
@@ -43,7 +43,7 @@ def add_hog_arguments(group: argparse._ArgumentGroup) -> None:
     add("occluded", "whether occluded objects may be exemplars", action=argparse.BooleanOptionalAction)
     add("rank", "length of an exemplar's learned vector; 0 keeps the whole descriptor")
     add("parts", "mid-level parts a class, at most")
-    add("hog-frames", "frames to learn from, mirror images included")
+    add("hog-frames", "frames to learn from, mirror images included; at most 12,000 over all classes")
     group.add_argument(
         "--background",
         type=Path,
