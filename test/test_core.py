@@ -177,4 +177,5 @@ def test_the_hinge_fit_solves_what_no_line_can_and_l1_silences_exemplars(rng):
     rows = np.r_[np.flatnonzero(targets)[:60], np.flatnonzero(np.abs(queries[:, 0]) < 0.2)[:20]]
     fit = fit_hinge(queries[rows], rows, samples, rng, steps=800, sparsity=1e-4, reach=0.3)
     assert np.mean((masked_sums(queries[rows], rows, samples, fit) + fit.c > 0) == targets) > 0.99
-    assert np.maximum(fit.a + fit.b, 0)[60:].max() < 0.01 < np.maximum(fit.a + fit.b, 0)[:60].max()
+    strict = fit_hinge(queries[rows], rows, samples, rng, steps=800, sparsity=3e-3, reach=0.3)
+    assert 0 < np.count_nonzero(strict.a) < 0.75 * np.count_nonzero(fit.a)

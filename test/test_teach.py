@@ -76,8 +76,8 @@ def test_forgetting_all_of_a_class_removes_it_and_its_ids_are_not_used_again(les
     assert again.model.classes[-1].banks[0].exemplars.ids.min() > ids.max()
 
 
-def test_labelled_frames_correct_an_old_class(detector, drive, tmp_path):
-    bgr = cv2.imread(str(drive[0]))
+def test_labelled_frames_correct_an_old_class(detector, shared_data, drive, tmp_path):
+    bgr = cv2.VideoCapture(str(shared_data / "videos/udacity_test_video.mp4")).read()[1]
     assert "car" in detector.detect(bgr).labels
     cv2.imwrite(str(tmp_path / "yard.png"), bgr)
     (tmp_path / "yard.txt").write_text("")

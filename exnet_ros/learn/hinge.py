@@ -111,9 +111,10 @@ def _batches(
     """Rows, and whether each counts as an object this time.
 
     Objects get a fixed share of a batch. If they were as rare as in the data, the hinge would
-    give all windows of a rare class the same score.
+    give all windows of a rare class the same score. The share grows where there is hardly any background,
+    or the least tight of the right boxes would stand in for it.
     """
-    count = round(BATCH * object_share) if targets.any() else 0
+    count = round(BATCH * max(object_share, targets.mean() ** 2)) if targets.any() else 0
     for rows in np.hstack(
         [_draw(targets, (steps, count), rng), _draw(1 - targets, (steps, BATCH - count), rng)]
     ):

@@ -77,7 +77,8 @@ def learn_more(
     keys = exemplars.whiten(members.vectors, background, None)
     own = exemplars.as_samples(windows, shots, background, None)._replace(fixed=scores)
     # Each window counts twice: as a new frame's would, and with its own exemplar, so that it is put right.
-    samples = _joined(own, own._replace(groups=np.full(len(windows), -1)), rehearsed(model, class_model))
+    own, kept = _joined(own, own._replace(groups=np.full(len(windows), -1))), rehearsed(model, class_model)
+    samples = _joined(kept, *[own] * (len(kept.targets) // len(own.targets) + 1))  # a small lesson is heard
     thresholds = np.where(
         against, clearance(keys, samples, objects=True), clearance(keys, samples, objects=False)
     )

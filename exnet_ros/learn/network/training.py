@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
@@ -56,7 +56,7 @@ def train_features(
 
     network.maps.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     network.maps.stem.requires_grad_(False)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.985), use_buffers=True)
+    average = AveragedModel(network, avg_fn=_recent_mean, use_buffers=True)
     optimiser = _optimiser(network)
     parts: dict[str, torch.nn.Module | torch.optim.Optimizer] = {
         "network": network,
@@ -110,6 +110,11 @@ def _optimiser(network: FeatureNetwork) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
 
+def _recent_mean(mean: torch.Tensor, value: torch.Tensor, count: torch.Tensor | int) -> torch.Tensor:
+    """A moving average of weights, whose memory grows with the run so that a short one is not held back."""
+    return mean + max(0.015, 10 / (int(count) + 10)) * (value - mean)
+
+
 def _schedule(step: int, steps: int) -> float:
     """Warm up, hold, then fall over the last 60%, so that a run can be lengthened part-way."""
-    return min((step + 1) / WARM_UP_STEPS, 1.0, (steps - step) / (0.6 * steps))
+    return min((step + 1) / min(WARM_UP_STEPS, steps / 5), 1.0, (steps - step) / (0.6 * steps))
