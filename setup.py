@@ -42,6 +42,7 @@ setup(
             "colcon-core",
             "colcon-ros",
             "hypothesis",
+            "matplotlib",
             "motmetrics",
             "mypy",
             "psutil",

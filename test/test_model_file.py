@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from dataclasses import MISSING, fields
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,34 @@ import pytest
 
 from exnet_ros import Detector
 from exnet_ros.errors import ModelError
-from exnet_ros.model.file import FORMAT_VERSION, SHIPPED_MODEL, load_model
+from exnet_ros.model.file import _TYPES, FORMAT_VERSION, SHIPPED_MODEL, load_model
+
+# What files of version 1 hold. Never edit this: add a default, or a migration.
+VERSION_1 = {
+    "Background": "mean covariance shrinkage",
+    "Bank": "exemplars projection a b against scorer",
+    "ClassModel": (
+        "name components banks c first_weight slope intercept parts binned_vote close_look box_offset"
+    ),
+    "CloseLook": "graph window_background rehearsal",
+    "Components": "means gains floor same_window places_a_window most_windows",
+    "Exemplars": ("ids vectors sets frames boxes mirrored alphas sizes offsets model_labelled thumbnails"),
+    "HogFeatures": "window descriptor aspects min_height levels basis refiners max_height",
+    "HogGrid": "rows columns cell margin",
+    "LearnedFeatures": "maps_graph describe_graph frame_scale",
+    "Model": (
+        "features cell_background window_background classes rehearsal card digest same_object close_look"
+    ),
+    "Parts": "filters span weights biases",
+    "Rehearsal": "descriptors labels",
+}
+
+
+@pytest.mark.parametrize(("kind", "stored"), VERSION_1.items())
+def test_files_of_version_1_still_fit_the_types(kind, stored):
+    columns = fields(_TYPES[kind])
+    required = {c.name for c in columns if c.default is MISSING and c.default_factory is MISSING}
+    assert required <= set(stored.split()) <= {c.name for c in columns}
 
 
 def rewritten(path: Path, change) -> Path:

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+import pickle
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,10 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from exnet_ros.datasets import LabelledSet
-from exnet_ros.errors import SettingError
+from exnet_ros.errors import FrameError, SettingError
 from exnet_ros.features.learned import LearnedFeatures
 from exnet_ros.files import atomic_path
-from exnet_ros.learn.network.batches import BATCHES_A_ROUND, Rounds
+from exnet_ros.learn.network.batches import BATCHES_A_ROUND, Batch, Rounds
 from exnet_ros.learn.network.export import export_features
 from exnet_ros.learn.network.layers import FeatureNetwork, to_pixels
 from exnet_ros.learn.network.loss import losses
@@ -48,7 +49,7 @@ def train_features(
     network = FeatureNetwork(len(every_class))
     recipe = {"sets": [(s.name, len(s.frames)) for s in sets], "classes": every_class, "seed": seed}
     sample = torch.cat([batch.pictures for batch in rounds[0][:8]])
-    saved = torch.load(checkpoint) if checkpoint.exists() else None
+    saved = _read_checkpoint(checkpoint) if checkpoint.exists() else None
     if saved is None:
         load_imagenet(network.maps, to_pixels(sample[:12]))
     elif saved["recipe"] != recipe:
@@ -73,7 +74,7 @@ def train_features(
     with tqdm(
         desc="features", total=last * BATCHES_A_ROUND, initial=first * BATCHES_A_ROUND, unit="step"
     ) as bar:
-        for number, batches in enumerate(loader, first):
+        for number, batches in enumerate(_plainly(loader), first):
             torch.manual_seed(seed * 1_000_003 + number)
             means: dict[str, float] = {}
             for step, batch in enumerate(batches, number * BATCHES_A_ROUND):
@@ -95,6 +96,21 @@ def train_features(
                     torch.save(state | {"round": number + 1, "recipe": recipe}, partial)
     network.load_state_dict(average.module.state_dict())
     return export_features(network.eval(), sample)
+
+
+def _read_checkpoint(path: Path) -> dict:
+    try:
+        return torch.load(path, weights_only=True)
+    except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise SettingError(f"{path} is damaged. Delete it to start again.") from error
+
+
+def _plainly(loader: DataLoader) -> Iterator[list[Batch]]:
+    """The loader's rounds. torch puts its worker's traceback before an error's own last line."""
+    try:
+        yield from loader
+    except FrameError as error:
+        raise FrameError(str(error).rpartition("FrameError: ")[2].strip()) from error
 
 
 def _optimiser(network: FeatureNetwork) -> torch.optim.Optimizer:
