@@ -112,6 +112,9 @@ def product(study: Study, args: argparse.Namespace) -> Curves:
     """The default recipe, as `exnet train` makes it."""
     model = study.fitted("default")
     save_model(model, study.cache / f"kitti-{study.name}.model")
+    assert isinstance(model.features, HogFeatures)
+    coarse = replace(model, features=replace(model.features, levels=2))
+    save_model(coarse, study.cache / f"kitti-{study.name}-2-levels.model")
     study.report("components alone", study.mined.model)
     study.report("default", model)
     study.report("default, exemplar terms alone", exemplars_alone(model))

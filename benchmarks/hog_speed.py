@@ -1,7 +1,7 @@
 """Frame times of HOG models on KITTI, on one thread, beside OpenCV 4's people detector.
 
 python benchmarks/hog_speed.py ../shared/data/kitti bank-1000.model bank-10000.model
-python benchmarks/hog_speed.py ../shared/data/kitti kitti-pedestrian.model --opencv [--ap]
+python benchmarks/hog_speed.py ../shared/data/kitti kitti-pedestrian-2-levels.model --opencv [--ap]
 
 OpenCV 5 has no HOGDescriptor, so --opencv needs an environment with OpenCV 4.
 """
