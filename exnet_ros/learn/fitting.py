@@ -54,7 +54,7 @@ class Recipe:
 
 # Bounded exemplars score as well as free ones, and stay near what they fire on, so they vote better.
 LEARNED_RECIPE = Recipe(
-    floor=0.5,
+    floor=0.35,
     sparsity=1e-6,
     object_share=0.1,
     most_gain=3,

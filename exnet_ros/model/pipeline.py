@@ -17,7 +17,6 @@ from exnet_ros.runtime import Runtime
 
 __all__ = ["SAME_OBJECT", "Candidates", "Pipeline"]
 
-SAME_OBJECT_OF_TWO_CLASSES = 0.75
 FRAGMENT_SIDE, FRAGMENT_COVER = 200, 0.85  # frame pixels, and a share of the box
 TAUGHT_COVER = 0.6
 
@@ -95,7 +94,6 @@ class Pipeline:
         kept = np.flatnonzero(extents(boxes).min(1) >= 1)
         apart = classes[rows, None] * 2.0 * max(frame_size)  # so that classes cannot overlap
         kept = kept[suppress((boxes + apart)[kept], scores[rows[kept]], self.model.same_object)]
-        kept = kept[suppress(boxes[kept], scores[rows[kept]], SAME_OBJECT_OF_TWO_CLASSES)]
         kept = kept[~self._fragments(boxes[kept], classes[rows[kept]])]
         rows = rows[kept]
         transferred = {name: column[kept] for name, column in votes._asdict().items() if name != "offsets"}

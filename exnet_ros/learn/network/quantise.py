@@ -15,6 +15,7 @@ from exnet_ros.runtime import Graph
 # AVX2 adds two byte products in 16 bits, which full-range weights would overflow.
 DENSE_WEIGHT_LIMIT, DEPTHWISE_WEIGHT_LIMIT = 64, 127
 MOST_CHANNEL_GAIN = 16.0
+VALUES_AN_OUTLIER = 30_000
 
 
 class Quantised(NamedTuple):
@@ -61,8 +62,9 @@ class _Writer(fx.Interpreter):
             name = self._onnx.op("QLinearAdd", *operands, step, zero, domain="com.microsoft")
             self.written[node] = Quantised(name, step, zero)
         elif layer := self._convolution_at(node):
+            means = self.env[node.all_input_nodes[0]].mean((0, 2, 3)).numpy()
             read_by_convolutions = all(self._convolution_at(user) for user in node.users)
-            self.written[node] = self._convolve(layer, sources[0], values, read_by_convolutions)
+            self.written[node] = self._convolve(layer, sources[0], means, values, read_by_convolutions)
         else:
             self.written[node] = sources[0]._replace(name=self._enlarge(sources[0].name, values.shape[1]))
         return values
@@ -71,33 +73,43 @@ class _Writer(fx.Interpreter):
         layer = self.fetch_attr(str(node.target)) if node.op == "call_module" else None
         return layer if isinstance(layer, Conv) else None
 
-    def _convolve(self, layer: Conv, source: Quantised, values: Tensor, equalise: bool) -> Quantised:
+    def _convolve(
+        self, layer: Conv, source: Quantised, means: np.ndarray, values: Tensor, equalise: bool
+    ) -> Quantised:
+        """`means` are those of the input's channels, and `values` is the float output."""
         fused = fuse_conv_bn_eval(layer.conv, layer.bn)
         assert fused.bias is not None
         gains = np.ones(fused.out_channels, np.float32)
         if equalise:  # one step serves all channels, so the quiet ones are turned up
             peaks = values.abs().amax((0, 2, 3)).numpy()
-            gains = (peaks.max() / np.maximum(peaks, peaks.max() / MOST_CHANNEL_GAIN)) ** 0.5
+            gains = (peaks.max() / np.maximum(peaks, peaks.max() / MOST_CHANNEL_GAIN)) ** 0.8
         step, zero = _range(values * torch.from_numpy(gains)[:, None, None])
 
         depthwise = fused.groups > 1
-        undo = np.reshape(source.gains, (-1, 1, 1, 1) if depthwise else (1, -1, 1, 1))
-        weights = fused.weight.detach().numpy() * gains[:, None, None, None] / undo
-        if fused.in_channels == 3:
-            weights = np.pad(weights, ((0, 0), (0, 1), (0, 0), (0, 0)))
+        by_input = (-1, 1, 1, 1) if depthwise else (1, -1, 1, 1)
+        weights = (
+            fused.weight.detach().numpy() * gains[:, None, None, None] / np.reshape(source.gains, by_input)
+        )
         biases = fused.bias.detach().numpy() * gains / source.step
         limit = DEPTHWISE_WEIGHT_LIMIT if depthwise else DENSE_WEIGHT_LIMIT
         # The second bound keeps the bias of a dead channel within 32 bits.
         steps = np.maximum(np.abs(weights).max((1, 2, 3)) / limit, np.abs(biases) / 2**24 + 1e-12)
+        exact = weights / steps[:, None, None, None]
+        # Rounding the weights shifts each output's mean, and the bias shifts it back.
+        shifts = ((exact - exact.round()) * (means * source.gains / source.step).reshape(by_input)).sum(
+            (1, 2, 3)
+        )
+        if fused.in_channels == 3:
+            exact = np.pad(exact, ((0, 0), (0, 1), (0, 0), (0, 0)))
         name = self._onnx.op(
             "QLinearConv",
             *source[:3],
-            (weights / steps[:, None, None, None]).round().astype(np.int8),
+            exact.round().astype(np.int8),
             steps,
             np.zeros(len(steps), np.int8),
             step,
             zero,  # 0 after a ReLU, so saturation does its work
-            (biases / steps).round().astype(np.int32),
+            (biases / steps + shifts).round().astype(np.int32),
             strides=fused.stride,
             pads=fused.padding * 2,
             group=fused.groups,
@@ -116,7 +128,9 @@ class _Writer(fx.Interpreter):
 
 def _range(values: Tensor) -> tuple[float, np.uint8]:
     """The step and zero that cover all but the rarest of B×C×H×W values."""
-    low = min(float(values.amin((1, 2, 3)).quantile(0.25)), 0.0)
-    high = max(float(values.amax((1, 2, 3)).quantile(0.75)), 1e-6)
+    rows = values.flatten(1)
+    rank = 1 + rows.shape[1] // VALUES_AN_OUTLIER
+    low = min(float(rows.topk(rank, largest=False).values[:, -1].quantile(0.25)), 0.0)
+    high = max(float(rows.topk(rank).values[:, -1].quantile(0.75)), 1e-6)
     step = (high - low) / 255
     return step, np.uint8(round(-low / step))
