@@ -166,21 +166,22 @@ def cascade(study: Study, args: argparse.Namespace) -> Curves:
     """The best W of one long list of windows, on every `--step`th frame."""
     model, val = study.fitted("default"), replace(study.val, frames=study.val.frames[:: args.step])
     components, exemplars = len(model.classes[0].components.means), len(model.classes[0].banks[0].a)
+    top_ws = [w for w in TOP_WS if w <= args.most_w]
     pipeline, found, counts = Pipeline(model, RUNTIME), [], []
     for frame in val.frames:
         scan = pipeline.scanner.scan(bgr := read_image(frame.image))
-        described = pipeline.describe(scan, pipeline.cascade.top(scan, [0], max(TOP_WS)))
+        described = pipeline.describe(scan, pipeline.cascade.top(scan, [0], max(top_ws)))
         judged = [(own, pipeline.judge(own)) for own in described]
-        best = ([(head(own, w), head(verdict, w)) for own, verdict in judged] for w in TOP_WS)
+        best = ([(head(own, w), head(verdict, w)) for own, verdict in judged] for w in top_ws)
         found.append([pipeline.decide(own, 0.01, bgr.shape[1::-1])[0] for own in best])
-        counts.append([len(scan), *np.minimum(TOP_WS, sum(len(own.first) for own in described))])
+        counts.append([len(scan), *np.minimum(top_ws, sum(len(own.first) for own in described))])
     places, *passed = np.mean(counts, axis=0)
     scores = [evaluate(val, own, classes=[study.name])[study.name] for own in zip(*found, strict=True)]
     print(f"{len(val.frames)} frames, {scores[0].count} objects, {places * components:,.0f} LDA products")
     row("Class", "W", "Windows passed", "Products with exemplars", "AP40")
-    for w, count, score in zip(TOP_WS, passed, scores, strict=True):
+    for w, count, score in zip(top_ws, passed, scores, strict=True):
         row(study.name, w, round(count), f"{count * exemplars:,.0f}", score.ap)
-    return {"default": (TOP_WS, [score.ap for score in scores])}
+    return {"default": (top_ws, [score.ap for score in scores])}
 
 
 def head(columns: Any, count: int) -> Any:
@@ -195,6 +196,7 @@ def main() -> None:
     parser.add_argument("--classes", nargs="+", choices=RECIPES, default=list(RECIPES))
     parser.add_argument("--voc", type=Path, help="VOC2007 trainval, for the background experiment")
     parser.add_argument("--step", type=int, default=1, help="for the cascade experiment")
+    parser.add_argument("--most-w", type=int, default=max(TOP_WS), help="likewise; 10,000 is slow")
     args = parser.parse_args()
     if "background" in args.experiments and not args.voc:
         parser.error("the background experiment needs --voc")
