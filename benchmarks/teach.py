@@ -106,9 +106,7 @@ def false_alarms(base: Detector, kitti: Path) -> None:
             seconds.append(taken)
             done.add((drive, number // 30))
     own, then = np.sum(gone, 0)
-    print(
-        f"{len(gone)} false alarms, at most {max(seconds):.1f} s each. Gone: {own}; from the next: {then}"
-    )
+    print(f"{len(gone)} false alarms, at most {max(seconds):.1f} s each. Gone: {own}; from the next: {then}")
 
 
 if __name__ == "__main__":

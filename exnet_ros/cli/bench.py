@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     detector = load_detector(args)
     cv2.setNumThreads(args.threads)
-    pictures = [frame.bgr for frame in islice(read_frames(args.input), min(args.frames, MOST_DISTINCT_FRAMES))]
+    pictures = [
+        frame.bgr for frame in islice(read_frames(args.input), min(args.frames, MOST_DISTINCT_FRAMES))
+    ]
     runs = islice(cycle(pictures), WARM_UP + args.frames)
     seconds = np.array([detector.trace(bgr).seconds for bgr in runs])[WARM_UP:]
     height, width = pictures[0].shape[:2]

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from exnet_ros.boxes import suppress
 from exnet_ros.learn.mining import Windows
-from exnet_ros.model.pipeline import SAME_OBJECT
+from exnet_ros.model.contents import SAME_OBJECT
 
 
 def calibrate(windows: Windows, scores: np.ndarray, misses: np.ndarray | None = None) -> tuple[float, float]:

@@ -10,12 +10,10 @@ from exnet_ros.detections import Detections
 from exnet_ros.features.base import Scan
 from exnet_ros.features.close_look import look_closely
 from exnet_ros.model.cascade import Cascade, Passed
-from exnet_ros.model.contents import SAME_OBJECT, Model
+from exnet_ros.model.contents import Model
 from exnet_ros.model.network import ExemplarNetwork, Verdict
 from exnet_ros.model.votes import count_votes
 from exnet_ros.runtime import Runtime
-
-__all__ = ["SAME_OBJECT", "Candidates", "Pipeline"]
 
 FRAGMENT_SIDE, FRAGMENT_COVER = 200, 0.85  # frame pixels, and a share of the box
 TAUGHT_COVER = 0.6
