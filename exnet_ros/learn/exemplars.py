@@ -14,6 +14,7 @@ from exnet_ros.model.contents import Background, Exemplars, unit, whitening
 from exnet_ros.model.votes import SHARPNESS, ballots, count_votes
 
 LEAST_GROUPS = 4
+HEADED_ODDS = 6  # how much likelier an object with a heading is to be chosen
 GOOD_FIT = 0.6  # IoU from which a window may stand for its object
 # Between these IoUs a window counts as partly right, so that the better box ranks higher.
 WRONG_BELOW, RIGHT_ABOVE = 0.4, 0.8
@@ -44,7 +45,12 @@ def choose_exemplars(windows: Windows, shots: Sequence[Shot], most: int, rng: np
         [shots[i].group for i in best.shots], return_inverse=True, return_counts=True
     )
     headed = np.isfinite([shots[i].frame.alphas[j] for i, j in zip(best.shots, best.objects, strict=True)])
-    odds = best.overlaps**4 * best.first.clip(0.05, 1) * np.where(headed, 6, 1) / counts[groups] ** 0.25
+    odds = (
+        best.overlaps**4
+        * best.first.clip(0.05, 1)
+        * np.where(headed, HEADED_ODDS, 1)
+        / counts[groups] ** 0.25
+    )
     return best[rng.choice(len(best), most, replace=False, p=odds / odds.sum())]
 
 

@@ -12,7 +12,7 @@ from exnet_ros.learn import exemplars
 from exnet_ros.learn.background import Moments
 from exnet_ros.learn.calibration import calibrate
 from exnet_ros.learn.components import fit_components
-from exnet_ros.learn.hinge import fit_hinge, masked_sums
+from exnet_ros.learn.hinge import Fit, Samples, fit_hinge, masked_sums
 from exnet_ros.learn.mining import SMALLEST_OBJECT, Windows, mine
 from exnet_ros.learn.projection import widened_projection
 from exnet_ros.learn.rehearsal import choose_rehearsal, gather_sundries
@@ -40,7 +40,7 @@ class Recipe:
     steps: int = 1500
     sparsity: float = 2e-5
     reach: float = 0.05
-    object_share: float = 0.2
+    object_shares: tuple[float, ...] = (0.2,)  # of a batch; see `_fit_graded`
     most_gain: float = np.inf
     most_widening: float = np.inf
     # The hinge trusts exemplars as far as they deserve on training frames, which is too far on new ones.
@@ -56,7 +56,8 @@ class Recipe:
 LEARNED_RECIPE = Recipe(
     floor=0.35,
     sparsity=1e-6,
-    object_share=0.1,
+    most_exemplars=1536,
+    object_shares=(0.04, 0.4),
     most_gain=3,
     most_widening=0.1,
     own_rank=32,
@@ -178,18 +179,7 @@ def fit_network(
 
     windows = exemplars.usable(windows)
     samples = exemplars.as_samples(windows, shots, background, projection)
-    fit = fit_hinge(
-        keys,
-        groups,
-        samples,
-        rng,
-        recipe.steps,
-        recipe.sparsity,
-        recipe.reach,
-        recipe.object_share,
-        most_gain=recipe.most_gain,
-        most_widening=recipe.most_widening,
-    )
+    fit = _fit_graded(keys, groups, samples, recipe, rng)
     fit = fit._replace(
         c=fit.c - recipe.extra_first_weight, first_weight=fit.first_weight + recipe.extra_first_weight
     )
@@ -199,3 +189,23 @@ def fit_network(
     return replace(
         class_model, banks=(bank,), c=fit.c, first_weight=fit.first_weight, slope=slope, intercept=intercept
     )
+
+
+def _fit_graded(
+    keys: np.ndarray, groups: np.ndarray, samples: Samples, recipe: Recipe, rng: np.random.Generator
+) -> Fit:
+    """The mean of one fit for each object share, each on its own part of the exemplars.
+
+    A hinge ranks windows only near its boundary. With few objects in a batch that lies between
+    tight and loose boxes, and no exemplar fires on a faint object. With many it lies between faint
+    objects and background, and all boxes on a clear object score alike.
+    """
+    shares = recipe.object_shares[-len(keys) :]
+    a, b, shared = np.zeros(len(keys), np.float32), np.zeros(len(keys), np.float32), np.zeros(2)
+    bounds = {"most_gain": recipe.most_gain, "most_widening": recipe.most_widening}
+    for index, share in enumerate(shares):
+        own, descent = slice(index, None, len(shares)), (recipe.steps, recipe.sparsity, recipe.reach, share)
+        fit = fit_hinge(keys[own], groups[own], samples, rng, *descent, correction=None, **bounds)
+        a[own], b[own] = fit.a / len(shares), fit.b / len(shares)
+        shared += np.array([fit.c, fit.first_weight]) / len(shares)
+    return Fit(a, b, *shared.tolist())

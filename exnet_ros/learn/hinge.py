@@ -114,7 +114,7 @@ def _batches(
     give all windows of a rare class the same score. The share grows where there is hardly any background,
     or the least tight of the right boxes would stand in for it.
     """
-    count = round(BATCH * max(object_share, targets.mean() ** 2)) if targets.any() else 0
+    count = round(BATCH * max(object_share, targets.mean() ** 4)) if targets.any() else 0
     for rows in np.hstack(
         [_draw(targets, (steps, count), rng), _draw(1 - targets, (steps, BATCH - count), rng)]
     ):

@@ -32,7 +32,7 @@ NEW_CLASS_FLOOR = 0.3
 
 @dataclass(frozen=True)
 class Lesson:
-    """The taught detector, and both detectors' scores on frames that the lesson did not use."""
+    """The taught detector, and scores on held-back frames before and after a trial lesson without them."""
 
     detector: Detector
     held_back: int = 0  # frames
@@ -55,7 +55,7 @@ def teach(
 
     data:         labelled frames; their new classes are added and their old ones corrected
     classes:      the classes of `data` to learn; all of them by default
-    hold_back:    the share of its frames to score on, and not learn from
+    hold_back:    the share of its frames to score a trial lesson on; the final one learns from all
     false_alarms: pairs of a picture and a box (left, top, right, bottom) where nothing is
     forget:       ids of exemplars to remove
     background:   a folder, video or bag of unlabelled frames from the user's camera
@@ -67,18 +67,19 @@ def teach(
         model = forget_exemplars(model, forget)
     if background is not None:
         model = adapt_background(model, _spread_frames(Path(background)), rng)
+    held_back, before, after = 0, None, None
     if data is not None:
         labelled = data if isinstance(data, LabelledSet) else read_set(data, "train")
         labelled, names = _select_classes(labelled, classes, [c.name for c in model.classes])
         learned, held = _split(labelled, names, hold_back, rng)
-        model = _learn_set(model, learned, names, detector.runtime, rng)
+        if held_back := len(held.frames):
+            trial = detector.with_model(_learn_set(model, learned, names, detector.runtime, rng))
+            before, after = _score(detector, held, names), _score(trial, held, names)
+        everything = replace(labelled, frames=learned.frames + held.frames)
+        model = _learn_set(model, everything, names, detector.runtime, rng)
     for image, box in false_alarms:
         model = unlearn_false_alarm(detector.with_model(model), Path(image), box)
-
-    taught = detector.with_model(replace(model, digest=""))
-    if data is None or not held.frames:
-        return Lesson(taught)
-    return Lesson(taught, len(held.frames), _score(detector, held, names), _score(taught, held, names))
+    return Lesson(detector.with_model(replace(model, digest="")), held_back, before, after)
 
 
 def _spread_frames(path: Path) -> Iterator[np.ndarray]:
