@@ -82,7 +82,7 @@ def against_peer(detector: Detector, args: argparse.Namespace) -> None:
         for least in (MIN_SCORE, Settings.min_score):
             print(calibration_error(labelled, found, least), flush=True)
         for scale in (1.0, 0.5) if args.peer else ():
-            found = detect_all(Peer(args.peer, MIN_SCORE, args.threads, scale), labelled)
+            found = detect_all(Peer(args.peer, MIN_SCORE / 10, args.threads, scale), labelled)
             print(
                 row(f"YOLOX-nano × {scale}", evaluate(labelled, found, rule=rule, classes=CLASSES)),
                 flush=True,

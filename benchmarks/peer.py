@@ -57,16 +57,19 @@ class Peer:
 
 
 def _with_cyclists(found: Detections) -> Detections:
+    """Join people to the two-wheelers under them. The likelier the two-wheeler, the less a pedestrian."""
     people, mounts = found[found.labels == "pedestrian"], found[found.labels == "mount"]
-    found = found[found.labels != "mount"]
     above = centres(people.boxes)[:, 1:] < centres(mounts.boxes)[:, 1]
-    person, mount = np.nonzero(above & (coverage(people.boxes, mounts.boxes) > 0.2))
+    riding = above & (coverage(people.boxes, mounts.boxes) > 0.2)
+    person, mount = np.nonzero(riding)
     pairs = np.stack([people.boxes[person], mounts.boxes[mount]])
     boxes = np.hstack([pairs.min(0)[:, :2], pairs.max(0)[:, 2:]])
     scores = np.sqrt(people.scores[person] * mounts.scores[mount])
     kept = suppress(boxes, scores, 0.45)
+    walking = people.scores * (1 - (riding * mounts.scores).max(1, initial=0))
+    vehicles = found[np.isin(found.labels, ["car", "truck"])]
     return Detections(
-        np.r_[found.boxes, boxes[kept]],
-        np.r_[found.scores, scores[kept]],
-        np.r_[found.labels, np.full(len(kept), "cyclist")],
+        np.r_[vehicles.boxes, people.boxes, boxes[kept]],
+        np.r_[vehicles.scores, walking, scores[kept]],
+        np.r_[vehicles.labels, people.labels, np.full(len(kept), "cyclist")],
     )
