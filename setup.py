@@ -24,6 +24,7 @@ setup(
         "jinja2>=3.1",
         "backports.zstd; python_version < '3.14'",
         "lz4",
+        "ml_dtypes<0.6",  # onnx imports it, and 0.7 takes 0.7 s to load
         "numba>=0.59",
         "numpy>=1.26",
         "onnx>=1.16",

@@ -13,9 +13,6 @@ from accuracy import CLASSES, MIN_SCORE, row
 from exnet_ros.boxes import extents, iou
 from exnet_ros.datasets import read_set
 from exnet_ros.evaluate import evaluate
-from exnet_ros.learn.calibration import calibrate
-from exnet_ros.learn.exemplars import usable
-from exnet_ros.learn.hog_fitting import Mined, rescored
 from exnet_ros.learn.mining import mine
 from exnet_ros.learn.parts import pool_parts, with_parts
 from exnet_ros.learn.shots import draw_shots
@@ -30,29 +27,31 @@ WS = (4, 8, 16, 32, 64, 128)
 PART_COUNT, TRAINING_SHOTS = 32, 500
 
 
-def variants(model: Model, kitti: Path, parts: bool, runtime: Runtime) -> dict[str, list[ClassModel]]:
-    """The model's classes with one term or another. Whatever needs a fit gets it on train frames."""
+def with_part_stage(model: Model, kitti: Path, runtime: Runtime) -> list[ClassModel]:
+    """The model's classes with parts, fitted on train frames."""
     rng, pipeline = np.random.default_rng(0), Pipeline(model, runtime)
     shots = draw_shots([read_set(kitti, "train")], [1], TRAINING_SHOTS, 0.5, rng)
     windows = mine(pipeline, shots, CLASSES, Settings.top_w)
+    return [
+        with_parts(c, pool_parts(pipeline.scanner, windows[c.name], shots, PART_COUNT, runtime, rng))
+        for c in model.classes
+    ]
 
-    def first_stage(c: ClassModel) -> ClassModel:
-        slope, intercept = calibrate(usable(windows[c.name]), usable(windows[c.name]).first)
-        return replace(c, banks=(), c=0.0, first_weight=1.0, slope=slope, intercept=intercept)
 
-    def exemplars_alone(c: ClassModel) -> ClassModel:
-        return replace(c, c=c.c + c.first_weight * float(windows[c.name].first.mean()), first_weight=0.0)
+def variants(model: Model, kitti: Path, parts: bool, runtime: Runtime) -> dict[str, list[ClassModel]]:
+    """The model's classes with one term or another. AP needs only their order, not a calibration."""
 
-    def parted(c: ClassModel) -> ClassModel:
-        return with_parts(c, pool_parts(pipeline.scanner, windows[c.name], shots, PART_COUNT, runtime, rng))
+    def elda(c: ClassModel) -> ClassModel:
+        banks = tuple(replace(b, a=np.ones_like(b.a), b=np.zeros_like(b.b), scorer="elda") for b in c.banks)
+        return replace(c, banks=banks, first_weight=0.0)
 
-    makers = {
-        "LDA components alone": first_stage,
-        "ELDA": lambda c: rescored(c, "elda", Mined(model, shots, windows, {})),
-        "Exemplar terms alone": exemplars_alone,
-        "Full score, as shipped": lambda c: c,
-    } | ({"Full score and parts": parted} if parts else {})
-    return {title: [make(c) for c in model.classes] for title, make in makers.items()}
+    plain = [replace(c, c=0.0, slope=1.0, intercept=0.0) for c in model.classes]
+    return {
+        "LDA components alone": [replace(c, banks=(), first_weight=1.0) for c in plain],
+        "ELDA": [elda(c) for c in plain],
+        "Exemplar terms alone": [replace(c, first_weight=0.0) for c in plain],
+        "Full score, as shipped": list(model.classes),
+    } | ({"Full score and parts": with_part_stage(model, kitti, runtime)} if parts else {})
 
 
 def main(args: argparse.Namespace) -> None:
