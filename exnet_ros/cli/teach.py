@@ -68,9 +68,8 @@ def run(args: argparse.Namespace) -> None:
     lesson.detector.save(args.out)
     if lesson.before and lesson.after:
         print(f"Before, on {lesson.held_back} held-back frames:\n{lesson.before.table()}\n")
-        print(
-            f"After a trial lesson without them (the model then learned from all frames):\n{lesson.after.table()}\n"
-        )
+        print("After a trial lesson without them (the model then learned from all frames):")
+        print(f"{lesson.after.table()}\n")
     elif args.data:
         print("No frames were held back, so there are no scores.")
     old, new = _ids(base.model), _ids(lesson.detector.model)
