@@ -202,10 +202,20 @@ def _fit_graded(
     """
     shares = recipe.object_shares[-len(keys) :]
     a, b, shared = np.zeros(len(keys), np.float32), np.zeros(len(keys), np.float32), np.zeros(2)
-    bounds = {"most_gain": recipe.most_gain, "most_widening": recipe.most_widening}
     for index, share in enumerate(shares):
-        own, descent = slice(index, None, len(shares)), (recipe.steps, recipe.sparsity, recipe.reach, share)
-        fit = fit_hinge(keys[own], groups[own], samples, rng, *descent, correction=None, **bounds)
+        own = slice(index, None, len(shares))
+        fit = fit_hinge(
+            keys[own],
+            groups[own],
+            samples,
+            rng,
+            recipe.steps,
+            recipe.sparsity,
+            recipe.reach,
+            share,
+            most_gain=recipe.most_gain,
+            most_widening=recipe.most_widening,
+        )
         a[own], b[own] = fit.a / len(shares), fit.b / len(shares)
         shared += np.array([fit.c, fit.first_weight]) / len(shares)
     return Fit(a, b, *shared.tolist())
