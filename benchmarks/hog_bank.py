@@ -1,6 +1,6 @@
 """Ways to keep a large bank fast: low rank, int8 and vector quantisation, on KITTI cars.
 
-python benchmarks/hog_bank.py ../shared/data/kitti --cache /tmp/hog --step 3
+python benchmarks/hog_bank.py ../shared/data/kitti --cache CACHE --step 3
 
 It also writes bank-1000.model and bank-10000.model into the cache, for hog_speed.py.
 """

@@ -1,6 +1,6 @@
 """Tsuchiya et al.'s experiments, with KITTI in place of their private set.
 
-python benchmarks/hog_kitti.py ../shared/data/kitti scorers --cache /tmp/hog --plots docs/plots
+python benchmarks/hog_kitti.py ../shared/data/kitti scorers --cache CACHE --plots docs/plots
 """
 
 import argparse

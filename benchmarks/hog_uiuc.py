@@ -1,6 +1,6 @@
 """Kuang et al.'s experiments on UIUC Cars, trained on its 1,050 crops alone.
 
-python benchmarks/hog_uiuc.py ../shared/data/uiuc --cache /tmp/hog --plots docs/plots
+python benchmarks/hog_uiuc.py ../shared/data/uiuc --cache CACHE --plots docs/plots
 """
 
 from dataclasses import replace

@@ -1,6 +1,6 @@
 """Tsuchiya et al.'s table III: car and person on VOC2007 test.
 
-python benchmarks/hog_voc.py VOC2007_TRAINVAL VOC2007_TEST --cache /tmp/hog
+python benchmarks/hog_voc.py VOC2007_TRAINVAL VOC2007_TEST --cache CACHE
 """
 
 from dataclasses import replace
