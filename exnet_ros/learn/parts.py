@@ -24,6 +24,7 @@ MOST_PATCHES = 44_000  # of objects; the background gets half as many
 MOST_WINDOWS = 24_000  # for the SVM
 PENALTY = 1e-2  # on the SVM's squared weights, against the mean loss
 PATCH_SHRINKAGE = 0.3
+FIRST_GAIN = 20  # so that the penalty hardly holds back the first stage's weight
 
 
 class Pooled(NamedTuple):
@@ -64,8 +65,8 @@ def pool_parts(
     background = patch_background(side) if patch_background else _measured(maps[~is_object], side)
     filters = discover_parts(maps[is_object][by_group], maps[~is_object], side, background, rng)[:most]
 
-    # Whole shots, so that calibration sees what NMS will.
-    windows = windows[windows.shots <= windows.shots[min(MOST_WINDOWS, len(windows) - 1)]]
+    # Those that the first stage likes best are the objects and the hardest background.
+    windows = windows[np.sort(np.argsort(-windows.first)[:MOST_WINDOWS])]
     graph = Graph()
     session = runtime.session(graph.serialise(add_pooling(graph, filters, span)[1]), heavy=True)
     maxima = [session.run(None, {"detail": detail})[0] for detail in _details(scanner, windows, shots)]
@@ -73,16 +74,19 @@ def pool_parts(
 
 
 def with_parts(class_model: ClassModel, pooled: Pooled, count: int | None = None) -> ClassModel:
-    """Fit the SVM on the best `count` parts. It decides alone in a class without exemplars.
+    """Fit the SVM on the best `count` parts and the first stage's score.
 
-    Beside exemplars, the class's logit becomes the mean of their logit and the SVM's.
+    It decides alone in a class without exemplars. Beside exemplars, the class's logit becomes the
+    mean of their logit and the SVM's.
     """
-    maxima = pooled.maxima[:, :count]
+    maxima, windows = pooled.maxima[:, :count], pooled.windows
     mean, spread = maxima.mean(0), maxima.std() + 1e-6
-    inputs = ((maxima - mean) / spread).reshape(len(maxima), -1)
-    targets = ((pooled.windows.overlaps - WRONG_BELOW) / (RIGHT_ABOVE - WRONG_BELOW)).clip(0, 1)
+    inputs = np.column_stack(
+        [((maxima - mean) / spread).reshape(len(maxima), -1), FIRST_GAIN * windows.first]
+    )
+    targets = ((windows.overlaps - WRONG_BELOW) / (RIGHT_ABOVE - WRONG_BELOW)).clip(0, 1)
     weights, constant = fit_svm(inputs, targets)
-    slope, intercept = calibrate(pooled.windows, inputs @ weights + constant)
+    slope, intercept = calibrate(windows, inputs @ weights + constant)
     if class_model.banks:
         halved, gain = replace(class_model, slope=class_model.slope / 2), slope / class_model.slope
         class_model = replace(halved, intercept=(class_model.intercept + intercept) / 2)
@@ -91,12 +95,13 @@ def with_parts(class_model: ClassModel, pooled: Pooled, count: int | None = None
             replace(class_model, c=0.0, first_weight=0.0, slope=slope, intercept=intercept),
             1.0,
         )
-    weights = weights.reshape(-1, 5) / spread
+    first_weight = class_model.first_weight + gain * FIRST_GAIN * float(weights[-1])
+    weights = weights[:-1].reshape(-1, 5) / spread
     biases = constant / len(weights) - (weights * mean).sum(1)
     parts = Parts(
         pooled.filters[:count], pooled.span, *((gain * v).astype(np.float32) for v in (weights, biases))
     )
-    return replace(class_model, parts=parts)
+    return replace(class_model, parts=parts, first_weight=first_weight)
 
 
 def fit_svm(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
