@@ -61,7 +61,7 @@ $(VENV)/.env-done: setup.py $(VENV)/.ros-done
 $(VENV)/.test-done: $(VENV)/.env-done
 	$(PIP) $(TORCH)
 	$(PIP) --editable ".[dev,train,dask]" $(KEEP_NUMPY)
-	$(VENV)/bin/python -c "from exnet_ros.learn.network import pretrained; pretrained.imagenet_weights()"
+	$(VENV)/bin/python -c "from exnet_ros.learn.network import pretrained; pretrained.imagenet_classifier()"
 	@touch $@
 
 $(OLDEST)/.done: setup.py

@@ -7,6 +7,7 @@ CELL = 8  # network pixels a cell of the fine map
 COARSE_CELL = 32  # and of the coarse map
 FRAME_SCALE = 0.75  # network pixels a frame pixel
 LARGEST_OBJECT = 256  # network pixels; a larger object is found in a smaller copy of the frame
+LEVEL_STEP = 4  # how many times smaller each copy is
 UNIT_BOX = 32.0  # network pixels; box sizes are logarithms of this unit
 OFFSET_STEP = 0.25  # box sizes that a unit of a cell's offset moves its box
 REFINE_STEP, REFINE_LIMIT = 0.1, 0.45  # likewise for a side of a described window, and its limit

@@ -24,6 +24,7 @@ MOSAICS_A_BATCH = 4
 # Decoding a frame costs a third of training on a tile, so a round of batches shares its frames.
 BATCHES_A_ROUND, TILES_A_FRAME = 20, 3
 BACKGROUND_SHARE = 0.2
+WHOLE_SHARE = 0.08  # of mosaics are one tile, which has room for a near vehicle
 SMALLEST_ANCHOR = 20  # frame pixels of height
 
 
@@ -125,6 +126,8 @@ def _anchor_weights(labelled: LabelledSet) -> list[np.ndarray]:
 
 def _layout(rng: np.random.Generator) -> list[np.ndarray]:
     """Split a mosaic into two columns, and most columns into two tiles, on cell borders."""
+    if rng.random() < WHOLE_SHARE:
+        return [np.array([0, 0, WIDTH, HEIGHT])]
     middle = CELL * rng.integers(15, WIDTH // CELL - 14)
     places = []
     for left, right in ((0, middle), (middle, WIDTH)):

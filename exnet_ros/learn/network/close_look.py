@@ -9,8 +9,8 @@ import torch
 from exnet_ros.features.base import Scanner
 from exnet_ros.features.close_look import crops, look_closely
 from exnet_ros.learn.background import Moments
-from exnet_ros.learn.network.layers import CLASSIFIER_WIDTH, classifier
-from exnet_ros.learn.network.pretrained import imagenet_weights
+from exnet_ros.learn.network.layers import CLASSIFIER_WIDTH
+from exnet_ros.learn.network.pretrained import imagenet_classifier
 from exnet_ros.learn.network.quantise import add_int8
 from exnet_ros.learn.rehearsal import coarsened, gather_sundries
 from exnet_ros.learn.shots import Shot
@@ -27,14 +27,11 @@ def make_close_look(
     scanner: Scanner, shots: Sequence[Shot], common: Sequence[str], runtime: Runtime, rng: np.random.Generator
 ) -> CloseLook:
     """Its negatives come first from the shots that show more than the `common` classes."""
-    network = classifier().eval()
-    weights = imagenet_weights()
-    network.load_state_dict({name: weights[name] for name in network.state_dict()})
     ranging = [shot for shot in shots if len(shot.frame.boxes)][:RANGING_SHOTS]
     shown = [crops(bgr := shot.picture(), shot.shown(shot.frame.boxes[:1], bgr.shape[1])) for shot in ranging]
 
     graph = Graph()
-    (cells,) = add_int8(graph, network, torch.from_numpy(np.concatenate(shown)))
+    (cells,) = add_int8(graph, imagenet_classifier(), torch.from_numpy(np.concatenate(shown)))
     values = graph.op("DequantizeLinear", cells.name, cells.step, cells.zero)
     pooled = graph.op("ReduceMean", values, axes=[1, 2], keepdims=0)
     look = partial(look_closely, runtime.session(graph.serialise(pooled), heavy=True))

@@ -59,13 +59,14 @@ def _describe_graph(network: FeatureNetwork, fine: Quantised, coarse: Quantised)
     hidden = graph.op("Relu", graph.op("Add", hidden, _linear(graph, hidden, network.second)))
     # The coarse map is the least bent to the task, so it tells a false alarm from what it resembles.
     general = graph.op("ReduceMean", coarse_samples, axes=[1], keepdims=0)
+    general = graph.op("Mul", graph.op("Sub", general, float(coarse.zero)), coarse.step)
     shares = graph.op("Mul", _linear(graph, hidden, network.refine), REFINE_STEP)
     moves = graph.op("Mul", graph.op("Clip", shares, -REFINE_LIMIT, REFINE_LIMIT), size)
     return graph.serialise(graph.op("Concat", hidden, general, axis=1), graph.op("Add", windows, moves))
 
 
 def _sample(graph: Graph, source: Quantised, channels: int, cell: int, grid: np.ndarray) -> str:
-    """Bilinear samples in the windows, M×points×channels.
+    """Bilinear samples in the windows, M×points×channels, as floats in the source's steps.
 
     Gathering whole cells from the channels-last bytes is several times faster than GridSample.
     """
@@ -75,28 +76,29 @@ def _sample(graph: Graph, source: Quantised, channels: int, cell: int, grid: np.
     rows, columns = graph.op("Gather", counts, 1), graph.op("Gather", counts, 2)
     neighbours, weights = [], []
     for axis, (count, steps) in enumerate([(columns, [0.0, 1, 0, 1]), (rows, [0.0, 0, 1, 1])]):
-        # One column for each of the four neighbours of each point.
-        mixing = np.zeros((4, len(shares) * 4))
-        mixing[axis], mixing[axis + 2] = np.repeat([1 - shares[:, axis], shares[:, axis]], 4, axis=1) / cell
-        position = graph.op("Gemm", "windows", mixing, [-0.5])
-        neighbour = graph.op("Add", graph.op("Floor", position), np.tile(steps, len(shares)))
+        mixing = np.zeros((4, len(shares)))
+        mixing[axis], mixing[axis + 2] = (1 - shares[:, axis]) / cell, shares[:, axis] / cell
+        position = graph.op("Reshape", graph.op("Gemm", "windows", mixing, [-0.5]), [1, -1])
+        # One row for each of a point's four neighbours.
+        neighbour = graph.op("Add", graph.op("Floor", position), np.reshape(steps, (4, 1)))
         weights.append(graph.op("Sub", 1.0, graph.op("Abs", graph.op("Sub", position, neighbour))))
         neighbours.append(graph.op("Clip", neighbour, 0.0, graph.op("Sub", count, 1.0)))
     index = graph.op("Add", neighbours[0], graph.op("Mul", neighbours[1], columns))
-    index = graph.op("Cast", graph.op("Reshape", index, [-1, 4]), to=TensorProto.INT64)
+    index = graph.op("Cast", graph.op("Reshape", index, [-1]), to=TensorProto.INT64)
     gathered = graph.op("Gather", graph.op("Reshape", source.name, [-1, channels]), index)
-    values = graph.op("DequantizeLinear", gathered, source.step, source.zero)
-    mixed = graph.op("MatMul", graph.op("Reshape", graph.op("Mul", *weights), [-1, 1, 4]), values)
+    # With the weights as its steps, dequantising also weighs, in one pass.
+    row_weights = graph.op("Reshape", graph.op("Mul", *weights), [-1])
+    weighted = graph.op("DequantizeLinear", gathered, row_weights, axis=0)
+    mixed = graph.op("MatMul", np.ones((1, 4)), graph.op("Reshape", weighted, [4, -1]))
     return graph.op("Reshape", mixed, [-1, len(shares), channels])
 
 
 def _int8_product(graph: Graph, samples: str, source: Quantised, weights: np.ndarray) -> str:
     """Samples of `source`, M×K, times K×N weights: twice as fast as in float, and a quarter the size."""
-    step, zero = source.step, source.zero
     steps = np.abs(weights).max(0) / DENSE_WEIGHT_LIMIT + 1e-12
-    rows, weights = graph.op("QuantizeLinear", samples, step, zero), (weights / steps).round().astype(np.int8)
-    sums = graph.op("Cast", graph.op("MatMulInteger", rows, weights, zero), to=TensorProto.FLOAT)
-    return graph.op("Mul", sums, step * steps)
+    rows = graph.op("QuantizeLinear", samples, 1.0, np.uint8(0))
+    sums = graph.op("MatMulInteger", rows, (weights / steps).round().astype(np.int8), source.zero)
+    return graph.op("Mul", graph.op("Cast", sums, to=TensorProto.FLOAT), source.step * steps)
 
 
 def _linear(graph: Graph, rows: str, layer: nn.Linear) -> str:

@@ -1,4 +1,4 @@
-"""The feature network: MobileNetV4-conv-small, cut short, under a stride-8 neck."""
+"""The feature network: MobileNetV4-conv-small, cut short and narrowed, under a stride-8 neck."""
 
 import math
 from collections import OrderedDict
@@ -19,7 +19,11 @@ from exnet_ros.features.geometry import (
     grid_points,
 )
 
-STEM, FINE, COARSE, HIDDEN, EMBEDDING = 16, 64, 128, 256, 64
+FINE, COARSE, HIDDEN, EMBEDDING = 64, 128, 256, 64
+NECK16, NECK8 = 64, 48
+# Channels of the stem, inside the stride-8 stage, and inside each block at strides 16 and 32.
+PUBLISHED_WIDTHS = (32, 96, 192, 192, 192, 192, 192, 384, 576, 512, 512, 384, 512, 512)
+PRUNED_WIDTHS = (16, 80, 144, 128, 128, 128, 128, 256, 320, 320, 320, 256)
 CLASSIFIER_WIDTH = 960
 HEADING_BINS = 24
 COSINE_GAIN = 10.0  # lets a linear layer reach confident logits from a unit vector
@@ -44,7 +48,7 @@ class Conv(nn.Module):
 class Bottleneck(nn.Module):
     """MobileNetV4's block, under timm's names. `start` and `mid` are depthwise sizes, or 0."""
 
-    def __init__(self, inputs: int, wide: int, outputs: int, start: int, mid: int) -> None:
+    def __init__(self, wide: int, inputs: int, outputs: int, start: int, mid: int) -> None:
         super().__init__()
         self.residual = inputs == outputs
         stride = 1 if self.residual else 2
@@ -60,21 +64,22 @@ class Bottleneck(nn.Module):
         return x + y if self.residual else y
 
 
-def _stages(stem: int, last_blocks: int) -> list[nn.Sequential]:
-    """MobileNetV4-conv-small from stride 4 to 32, with at most `last_blocks` in its last stage."""
-    by16 = [(64, 192, 96, 5, 5), *[(96, 192, 96, 0, 3)] * 4, (96, 384, 96, 3, 0)]
-    by32 = [(96, 576, 128, 3, 3), (128, 512, 128, 5, 5), (128, 512, 128, 0, 5), (128, 384, 128, 0, 5)]
-    by32 += [(128, 512, 128, 0, 3)] * 2
+def _stages(stem: int, early: int, *expansions: int) -> list[nn.Sequential]:
+    """MobileNetV4-conv-small from stride 4 to 32, with one block for each of `expansions`."""
+    by16 = [(64, 96, 5, 5), *[(96, 96, 0, 3)] * 4, (96, 96, 3, 0)]
+    by32 = [(96, 128, 3, 3), (128, 128, 5, 5), *[(128, 128, 0, 5)] * 2, *[(128, 128, 0, 3)] * 2]
+    blocks = [Bottleneck(wide, *shape) for wide, shape in zip(expansions, by16 + by32, strict=False)]
     return [
         nn.Sequential(Conv(stem, 32, 3, 2), Conv(32, 32)),
-        nn.Sequential(Conv(32, 96, 3, 2), Conv(96, 64)),
-        *(nn.Sequential(*(Bottleneck(*block) for block in stage)) for stage in (by16, by32[:last_blocks])),
+        nn.Sequential(Conv(32, early, 3, 2), Conv(early, 64)),
+        nn.Sequential(*blocks[: len(by16)]),
+        nn.Sequential(*blocks[len(by16) :]),
     ]
 
 
 def classifier() -> nn.Module:
     """The whole of MobileNetV4-conv-small, up to its pooling."""
-    blocks = nn.Sequential(*_stages(32, 6), nn.Sequential(Conv(COARSE, CLASSIFIER_WIDTH)))
+    blocks = nn.Sequential(*_stages(*PUBLISHED_WIDTHS), nn.Sequential(Conv(COARSE, CLASSIFIER_WIDTH)))
     return nn.Sequential(OrderedDict(stem=Conv(3, 32, 3, 2), blocks=blocks))
 
 
@@ -83,11 +88,11 @@ class Maps(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = Conv(3, STEM, 3, 2)
-        self.blocks = nn.ModuleList(_stages(STEM, 4))
-        self.from32, self.from16, self.from8 = Conv(COARSE, 96), Conv(96, 96), Conv(64, FINE)
-        self.mix16 = nn.Sequential(Conv(96, 96, 3, groups=96, relu=False), Conv(96, FINE))
-        self.mix8 = Conv(FINE, FINE, 3)
+        self.stem = Conv(3, PRUNED_WIDTHS[0], 3, 2)
+        self.blocks = nn.ModuleList(_stages(*PRUNED_WIDTHS))
+        self.from32, self.from16, self.from8 = Conv(COARSE, NECK16), Conv(96, NECK16), Conv(64, NECK8)
+        self.mix16 = nn.Sequential(Conv(NECK16, NECK16, 3, groups=NECK16, relu=False), Conv(NECK16, NECK8))
+        self.mix8 = Conv(NECK8, FINE, 3)
         self.enlarge = nn.Upsample(scale_factor=2)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:

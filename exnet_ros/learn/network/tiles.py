@@ -7,7 +7,7 @@ import numpy as np
 
 from exnet_ros.boxes import areas, centres, clip, extents
 from exnet_ros.datasets import LabelledFrame
-from exnet_ros.features.geometry import FRAME_SCALE, LARGEST_OBJECT, PIXEL_ZERO
+from exnet_ros.features.geometry import FRAME_SCALE, LARGEST_OBJECT, LEVEL_STEP, PIXEL_ZERO
 from exnet_ros.learn.shots import mirror_alphas, mirror_boxes
 
 SMALLEST_OBJECT = 11  # network pixels of height; anything smaller is neither object nor background
@@ -37,8 +37,14 @@ def cut_tile(
         centre = rng.uniform(0, frame_size)
     else:
         extent = extents(frame.boxes)[anchor]
+        if extent.max() * scale > 0.7 * LARGEST_OBJECT and rng.random() < 0.3:
+            scale /= LEVEL_STEP  # as the small copy shows it, with the frame's edge
+        elif rng.random() < 0.3:
+            scale *= 0.6  # as a camera with fewer pixels would
         fitting = (np.minimum(size, LARGEST_OBJECT) / extent).min()
-        scale = min(max(scale, 1.3 * SMALLEST_OBJECT / extent[1]), fitting * rng.uniform(0.55, 1.1))
+        scale = min(
+            max(scale, rng.uniform(1.3, 1.8) * SMALLEST_OBJECT / extent[1]), fitting * rng.uniform(0.55, 1.1)
+        )
         slack = np.maximum(size / scale - extent, 0) / 2 + 0.1 * extent
         centre = centres(frame.boxes)[anchor] + rng.uniform(-slack, slack)
 

@@ -1,5 +1,6 @@
 """The feature network's training loop: seeded, and resumable from its checkpoint."""
 
+import hashlib
 import itertools
 import math
 import pickle
@@ -21,6 +22,7 @@ from exnet_ros.learn.network.export import export_features
 from exnet_ros.learn.network.layers import FeatureNetwork, to_pixels
 from exnet_ros.learn.network.loss import losses
 from exnet_ros.learn.network.pretrained import load_imagenet
+from exnet_ros.learn.network.weights import load_weights, save_weights
 
 PRETRAINED_RATE, NEW_RATE = 6e-4, 1.6e-3
 WARM_UP_STEPS = 200
@@ -31,13 +33,15 @@ def train_features(
     sets: Sequence[LabelledSet],
     shares: Sequence[float],
     classes: Sequence[str],
-    checkpoint: Path,
+    out: Path,
     steps: int,
     seed: int,
     threads: int,
+    start: Path | None = None,
 ) -> tuple[LearnedFeatures, np.ndarray]:
-    """Train until `steps` batches are done, going on from `checkpoint` if it exists.
+    """Train until `steps` batches are done, going on from `out`.checkpoint if it exists.
 
+    A new run begins with the weights in `start`, or ImageNet's, and ends by writing `out`.weights.
     Returns what `export_features` does. Classes of the sets beyond `classes` are trained too, to
     keep the features general.
     """
@@ -49,11 +53,17 @@ def train_features(
     network = FeatureNetwork(len(every_class))
     recipe = {"sets": [(s.name, len(s.frames)) for s in sets], "classes": every_class, "seed": seed}
     sample = torch.cat([batch.pictures for batch in rounds[0][:8]])
+    if start:
+        load_weights(network, every_class, start)
+        recipe["start"] = hashlib.sha256(start.read_bytes()).hexdigest()
+    checkpoint = out.with_name(f"{out.name}.checkpoint")
     saved = _read_checkpoint(checkpoint) if checkpoint.exists() else None
-    if saved is None:
-        load_imagenet(network.maps, to_pixels(sample[:12]))
-    elif saved["recipe"] != recipe:
-        raise SettingError(f"{checkpoint} is from other data, classes or seed. Delete it or change --out.")
+    if saved and saved["recipe"] != recipe:
+        raise SettingError(
+            f"{checkpoint} is from other data, classes, start or seed. Delete it or change --out."
+        )
+    if not saved and not start:
+        load_imagenet(network.maps, to_pixels(sample))
 
     network.maps.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     network.maps.stem.requires_grad_(False)
@@ -95,6 +105,7 @@ def train_features(
                 with atomic_path(checkpoint) as partial:
                     torch.save(state | {"round": number + 1, "recipe": recipe}, partial)
     network.load_state_dict(average.module.state_dict())
+    save_weights(network, every_class, out.with_name(f"{out.name}.weights"))
     return export_features(network.eval(), sample)
 
 
