@@ -14,14 +14,15 @@ from exnet_ros.features.geometry import (
     DETAIL_GRID,
     FRAME_SCALE,
     LARGEST_OBJECT,
+    LEVEL_STEP,
     OFFSET_STEP,
     UNIT_BOX,
     grid_points,
 )
 from exnet_ros.runtime import Graph, Runtime
 
-LEVEL_STEP = 4
 SMALLEST_IN_COPY = 36  # network pixels
+HIGHLIGHTS, MOST_GAIN = 200, 4.0  # what the brightest hundredth of a dim frame is raised to, and the limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +58,21 @@ class LearnedScanner:
             # Stretching to whole cells costs less than padding, and training saw such stretches.
             size = np.maximum((frame_size * scale / COARSE_CELL).round(), 1).astype(int) * COARSE_CELL
             picture = cv2.resize(picture, size.tolist())
+            picture = picture if outputs else _brightened(picture)
             # onnxruntime's fast int8 convolution needs channels in fours.
             outputs.append(self.maps.run(None, {"bgra": cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA)[None]}))
             if size.max() <= LARGEST_OBJECT or size.min() == COARSE_CELL:
                 return LearnedScan(self.describer, bgr, *zip(*outputs, strict=True))
             picture = cv2.resize(picture, (size // 2).tolist())  # in two steps, so that it does not alias
             scale /= LEVEL_STEP
+
+
+def _brightened(picture: np.ndarray) -> np.ndarray:
+    """Underexposure leaves the int8 layers few steps to work with."""
+    counts = np.bincount(picture[::8, ::8].ravel()).cumsum()
+    highlights = max(int(counts.searchsorted(0.99 * counts[-1])), 1)
+    gain = min(HIGHLIGHTS / highlights, MOST_GAIN)
+    return cv2.convertScaleAbs(picture, alpha=gain) if gain > 1 else picture
 
 
 class _Levels(NamedTuple):
