@@ -9,7 +9,7 @@ import pytest
 from hog_making import TINY, clutter, draw_car, drawn_set, street, tiny_mined, tiny_statistics
 from scipy.signal import correlate
 
-from exnet_ros import Detector
+from exnet_ros import Detector, teach
 from exnet_ros.boxes import coverage, iou, wrap_angle
 from exnet_ros.cli.main import main
 from exnet_ros.datasets import read_set
@@ -70,6 +70,30 @@ def test_each_setting_finds_a_new_car_and_explains_its_score(variants, name):
     assert bool(explanations[0].parts) == ("parts" in name)
     assert all(coverage(np.array([part.box]), box[None]) > 0.7 for part in explanations[0].parts)
     assert np.isfinite(detector.with_settings(roi=None).detect(np.zeros((1, 1, 3), np.uint8)).scores).all()
+
+
+def test_mined_windows_carry_the_whole_score_that_lessons_correct(variants, mined):
+    detector, shot = Detector(variants["en and parts"]), mined.shots[0]
+    windows = mine(Pipeline(detector.model, Runtime()), [shot], ["car"], 64)["car"]
+    ((_, verdict),) = detector.trace(shot.picture()).judged
+    assert verdict.part_terms.any() and np.array_equal(windows.scores, verdict.scores)
+
+
+@pytest.mark.parametrize("name", ["components", "parts", "en and parts"])
+def test_a_false_alarm_is_unlearned_and_forgotten_again(variants, name, tmp_path):
+    bgr, box, _ = street(rng())
+    cv2.imwrite(str(image := tmp_path / "street.png"), bgr)
+    taught = teach(before := Detector(variants[name]), false_alarms=[(image, box)]).detector
+    assert not (iou(taught.detect(bgr).boxes, box[None]) > 0.5).any()
+    restored = teach(taught, forget=taught.model.classes[0].banks[-1].exemplars.ids.tolist()).detector
+    assert np.allclose(restored.detect(bgr).scores, before.detect(bgr).scores)
+
+
+def test_a_lesson_leaves_a_class_without_exemplars_able_to_find_new_objects(variants, mined):
+    taught = teach(Detector(variants["components"]), mined.shots[0].set, hold_back=0).detector
+    bgr, box, _ = street(rng())
+    assert not taught.model.classes[0].has_voters
+    assert iou(taught.detect(bgr).boxes[:1], box[None]) > 0.6
 
 
 def test_a_saved_model_gives_the_same_detections(variants, tmp_path):

@@ -16,8 +16,9 @@ from exnet_ros.cli.options import positive_int
 from exnet_ros.datasets import LabelledSet, match_classes, read_set
 from exnet_ros.errors import DatasetError, SettingError
 from exnet_ros.files import check_replaceable
-from exnet_ros.learn.fitting import LEARNED_RECIPE, fit_model
+from exnet_ros.learn.fitting import fit_model
 from exnet_ros.learn.hog_training import add_hog_arguments, train_hog
+from exnet_ros.learn.recipe import LEARNED_RECIPE
 from exnet_ros.learn.shots import draw_shots
 from exnet_ros.model.contents import Model
 from exnet_ros.model.file import save_model
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--threads", type=positive_int, default=1, metavar="N")
     add = parser.add_argument_group("learned features").add_argument
     add("--shares", type=positive_int, nargs="+", metavar="N", help="each set's weight (default: equal)")
+    add("--start", type=Path, metavar="WEIGHTS", help="an earlier run's OUT.weights (default: ImageNet's)")
     add("--steps", type=positive_int, default=30_000, metavar="N", help="batches (default: %(default)s)")
     add("--frames", type=positive_int, default=8000, metavar="N", help="for exemplars (default: %(default)s)")
     add_hog_arguments(parser.add_argument_group("HOG features"))
@@ -74,9 +76,8 @@ def _train_learned(sets: Sequence[LabelledSet], names: Sequence[str], args: argp
     from exnet_ros.learn.network.close_look import make_close_look
     from exnet_ros.learn.network.training import train_features
 
-    checkpoint = args.out.with_name(f"{args.out.name}.checkpoint")
     features, projection = train_features(
-        sets, shares, names, checkpoint, args.steps, args.seed, args.threads
+        sets, shares, names, args.out, args.steps, args.seed, args.threads, args.start
     )
     rng = np.random.default_rng(args.seed)
     shots = draw_shots(sets, shares, args.frames, DISGUISED_SHARE, rng)

@@ -13,9 +13,10 @@ from exnet_ros.detector import Detector
 from exnet_ros.errors import SettingError
 from exnet_ros.learn import exemplars
 from exnet_ros.learn.background import Moments
-from exnet_ros.learn.fitting import PLACES_A_SHOT
+from exnet_ros.learn.first_stage import PLACES_A_SHOT
 from exnet_ros.learn.lessons import clearance, next_id, rehearsed, thumbnail
 from exnet_ros.model.contents import Background, Bank, Components, Exemplars, Model
+from exnet_ros.model.reasons import checked_box
 from exnet_ros.runtime import Runtime
 from exnet_ros.sources.images import read_image
 
@@ -33,8 +34,7 @@ def unlearn_false_alarm(detector: Detector, image: Path, box: Sequence[float]) -
     """
     model, bgr = detector.model, read_image(image)
     everything = detector.with_settings(classes=(), roi=None)
-    everything.explain_box(bgr, box)  # refuses a box that is malformed or outside the frame
-    believed = _believed_windows(everything, bgr, np.array(box, float))
+    believed = _believed_windows(everything, bgr, checked_box(box, np.array([0, 0, *bgr.shape[1::-1]])))
     if not believed:
         raise SettingError(f"the model finds nothing at {list(box)} in {image}: there is nothing to unlearn")
     for index, windows in believed.items():
@@ -94,15 +94,16 @@ def _false_alarms(
 
 
 def forget_exemplars(model: Model, ids: Collection[int]) -> Model:
-    """Remove exemplars, with their thumbnails. A class that has none left in its favour goes too."""
+    """Remove exemplars, with their thumbnails. A class goes with the last one in its favour."""
     present = {number for c in model.classes for bank in c.banks for number in bank.exemplars.ids.tolist()}
     if unknown := sorted({*ids} - present):
         raise SettingError(f"the model has no exemplar with the id {unknown[0]}")
     classes = []
     for class_model in model.classes:
         banks = [bank[~np.isin(bank.exemplars.ids, list(ids))] for bank in class_model.banks]
-        if any(len(bank.a) and not bank.against for bank in banks):
-            classes.append(replace(class_model, banks=tuple(bank for bank in banks if len(bank.a))))
+        left = replace(class_model, banks=tuple(bank for bank in banks if len(bank.a)))
+        if left.has_voters or not class_model.has_voters:
+            classes.append(left)
     if not classes:
         raise SettingError("forgetting these exemplars would leave the model with no class")
     forgotten = sorted({*model.card.get("forgotten", []), *map(int, ids)})

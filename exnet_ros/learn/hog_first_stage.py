@@ -11,7 +11,7 @@ from exnet_ros.errors import DatasetError
 from exnet_ros.features.hog import HogFeatures, HogGrid
 from exnet_ros.features.hog_scan import Octaves
 from exnet_ros.learn.components import SAME_FILTER, fit_components
-from exnet_ros.learn.fitting import LEAST_OBJECTS
+from exnet_ros.learn.first_stage import LEAST_OBJECTS
 from exnet_ros.learn.hog_background import Stationary
 from exnet_ros.learn.hog_recipe import HogRecipe
 from exnet_ros.learn.mining import SMALLEST_OBJECT

@@ -11,7 +11,6 @@ from exnet_ros.errors import DatasetError
 from exnet_ros.features.hog import HogFeatures
 from exnet_ros.learn import exemplars
 from exnet_ros.learn.calibration import calibrate
-from exnet_ros.learn.fitting import Recipe, fit_network
 from exnet_ros.learn.hog_background import Stationary, measure_background
 from exnet_ros.learn.hog_first_stage import choose_windows, fit_first_stage
 from exnet_ros.learn.hog_recipe import MOST_CLASS_FRAMES, HogRecipe
@@ -19,7 +18,9 @@ from exnet_ros.learn.hog_scenes import is_crop_set, stage
 from exnet_ros.learn.mining import Windows, mine
 from exnet_ros.learn.parts import PATCH_SHRINKAGE, Pooled, pool_parts, with_parts
 from exnet_ros.learn.projection import fit_projection
+from exnet_ros.learn.recipe import Recipe
 from exnet_ros.learn.rehearsal import choose_rehearsal, gather_sundries
+from exnet_ros.learn.second_stage import fit_network
 from exnet_ros.learn.shots import Shot, draw_shots, pictures
 from exnet_ros.model.contents import Background, ClassModel, Model, Scorer
 from exnet_ros.model.pipeline import Pipeline

@@ -55,17 +55,18 @@ def learn_more(
     model: Model,
     class_model: ClassModel,
     windows: Windows,
-    scores: np.ndarray,
     shots: Sequence[Shot],
     rng: np.random.Generator,
 ) -> ClassModel:
-    """Add the objects that a class doubts, and the false alarms that it believes, given its `scores`.
+    """Add the objects that a class doubts, and the false alarms that it believes.
 
     The old exemplars stay as they are, and the kept windows hold the new ones off them.
     """
-    known = windows.known | (windows.overlaps > 0.5)
-    windows, scores = windows[known], scores[known]
-    doubted = exemplars.choose_exemplars(windows[scores < 1], shots, MOST_EXEMPLARS // 2, rng)
+    windows = exemplars.usable(windows)
+    scores = windows.scores
+    # A class with voters loses every object that none of them resembles, so a lesson never adds the first.
+    doubts = windows[(scores < 1) & class_model.has_voters]
+    doubted = exemplars.choose_exemplars(doubts, shots, MOST_EXEMPLARS // 2, rng)
     wrong = np.flatnonzero((windows.overlaps < 0.3) & (scores > -1))
     believed = windows[wrong[np.argsort(-scores[wrong])][: MOST_EXEMPLARS // 2]]
     chosen = Windows.join([doubted, replace(believed, objects=np.full(len(believed), -1))])

@@ -19,6 +19,7 @@ class Windows:
 
     shots: np.ndarray  # M indices of shots
     first: np.ndarray  # M first-stage scores
+    scores: np.ndarray  # M whole scores, of the model that passed them
     descriptors: np.ndarray  # M×D, float16
     boxes: np.ndarray  # M×4 in the shot's picture
     frame_boxes: np.ndarray  # M×4: the same in the frame's file, so not mirrored
@@ -46,11 +47,14 @@ def mine(pipeline: Pipeline, shots: Sequence[Shot], names: Sequence[str], top_w:
         scan = pipeline.scanner.scan(bgr)
         for own in pipeline.describe(scan, pipeline.cascade.top(scan, pipeline.class_indices(names), top_w)):
             name = pipeline.model.classes[own.class_index].name
-            found.setdefault(name, []).append(label_windows(own, name, shot, number, bgr.shape))
+            scores = pipeline.judge(own).scores
+            found.setdefault(name, []).append(_labelled(own, scores, name, shot, number, bgr.shape))
     return {name: Windows.join(parts) for name, parts in found.items()}
 
 
-def label_windows(own: Candidates, name: str, shot: Shot, number: int, shape: tuple[int, ...]) -> Windows:
+def _labelled(
+    own: Candidates, scores: np.ndarray, name: str, shot: Shot, number: int, shape: tuple[int, ...]
+) -> Windows:
     """Compare one class's candidates in a picture of `shape` with the labels of shot `number`."""
     frame, (height, width) = shot.frame, shape[:2]
     boxes, truth = clip(own.boxes, width, height), shot.shown(frame.boxes, width)
@@ -64,6 +68,7 @@ def label_windows(own: Candidates, name: str, shot: Shot, number: int, shape: tu
     return Windows(
         shots=np.full(len(boxes), number),
         first=own.first,
+        scores=scores,
         descriptors=own.descriptors.astype(np.float16),
         boxes=boxes,
         frame_boxes=shot.shown(boxes, width),

@@ -15,12 +15,13 @@ from exnet_ros.evaluate import Evaluation, evaluate
 from exnet_ros.learn.box_offset import fit_box_offset
 from exnet_ros.learn.components import fit_components
 from exnet_ros.learn.corrections import adapt_background, forget_exemplars, unlearn_false_alarm
-from exnet_ros.learn.fitting import Recipe, survey
+from exnet_ros.learn.first_stage import survey
 from exnet_ros.learn.lessons import learn_more, learn_new_class
 from exnet_ros.learn.mining import mine
+from exnet_ros.learn.recipe import Recipe
 from exnet_ros.learn.shots import Shot, pictures
 from exnet_ros.model.contents import ClassModel, Model
-from exnet_ros.model.pipeline import Candidates, Pipeline
+from exnet_ros.model.pipeline import Pipeline
 from exnet_ros.runtime import Runtime
 from exnet_ros.sources import read_frames
 
@@ -136,10 +137,7 @@ def _learn_set(
         if class_model.name in new:
             class_model = learn_new_class(model, class_model, own, shots, rng)
         elif own is not None:
-            verdict = pipeline.judge(
-                Candidates(index, own.first, own.descriptors.astype(np.float32), own.boxes)
-            )
-            class_model = learn_more(model, class_model, own, verdict.scores, shots, rng)
+            class_model = learn_more(model, class_model, own, shots, rng)
         model = replace(model, classes=(*model.classes[:index], class_model, *model.classes[index + 1 :]))
     lessons = [*model.card.get("lessons", []), {"set": labelled.name, "frames": len(labelled.frames)}]
     return replace(model, card=model.card | {"lessons": lessons})

@@ -45,12 +45,14 @@ class Cascade:
         """The best `top_w` distinct windows of each class that has any above its floor."""
         most = np.array([min(self._places_a_window * top_w, len(scan))])
         _, best_scores, best_places = self._session.run(None, {"cells": scan.cells, "most": most})
+        floors = [own.floor if index in class_indices else np.inf for index, own in enumerate(self._classes)]
+        above = best_scores > np.array(floors)[:, None]
+        places, scores, counts = best_places[above], best_scores[above], above.sum(1)
+        windows, starts = scan.windows(places), counts.cumsum() - counts
         passed = {}
-        for index in class_indices:
-            components = self._classes[index]
-            if (above := best_scores[index] > components.floor).any():
-                places, scores = best_places[index, above], best_scores[index, above]
-                windows = scan.windows(places)
-                kept = suppress(windows, scores, components.same_window)[:top_w][: components.most_windows]
-                passed[index] = Passed(places[kept], scores[kept], windows[kept])
+        for index in np.flatnonzero(counts).tolist():
+            components, own = self._classes[index], slice(starts[index], starts[index] + counts[index])
+            kept = suppress(windows[own], scores[own], components.same_window)
+            kept = own.start + kept[:top_w][: components.most_windows]
+            passed[index] = Passed(places[kept], scores[kept], windows[kept])
         return passed

@@ -123,6 +123,11 @@ class ClassModel:
     # (D + 1)×4: a taught class's own box offset, linear in the scan's descriptor and a constant.
     box_offset: np.ndarray | None = None
 
+    @property
+    def has_voters(self) -> bool:
+        """Whether exemplars speak for the class. If none does, components and parts find its objects."""
+        return any(not bank.against for bank in self.banks)
+
 
 @dataclass(frozen=True, eq=False)
 class Rehearsal:

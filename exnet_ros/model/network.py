@@ -31,16 +31,15 @@ class ExemplarNetwork:
             descriptors = graph.input("descriptors", ["count", len(background.mean)])
             by_bank = (_add_bank(graph, descriptors, bank, model, background) for bank in model.banks)
             terms, similarities, tallies = zip(*by_bank, strict=True)
-            outputs = [
-                graph.op("Sum", *filter(None, tallies)),
-                graph.op("Concat", *terms, axis=1),
-                graph.op("Concat", *similarities, axis=1),
-            ]
-            summands.append(graph.op("ReduceSum", outputs[1], [1], keepdims=0))
+            outputs = [graph.op("Concat", *terms, axis=1), graph.op("Concat", *similarities, axis=1)]
+            summands.append(graph.op("ReduceSum", outputs[0], [1], keepdims=0))
+        else:
+            outputs = [graph.op("Slice", graph.op("Unsqueeze", first, [1]), [0], [0], [1]) for _ in range(2)]
+        if model.has_voters:
+            outputs.insert(0, graph.op("Sum", *filter(None, tallies)))
         else:  # each window gets one blank ballot, which leaves its box alone
-            column = graph.op("Mul", graph.op("Unsqueeze", first, [1]), 0.0)
-            blank = graph.op("Add", column, np.eye(1, TALLY_LENGTH))
-            outputs = [blank, *(graph.op("Slice", column, [0], [0], [1]) for _ in range(2))]
+            zeros = graph.op("Mul", graph.op("Unsqueeze", first, [1]), 0.0)
+            outputs.insert(0, graph.op("Add", zeros, np.eye(1, TALLY_LENGTH)))
         if model.parts:
             outputs += add_parts(graph, model.parts)
             part_sum = graph.op("ReduceSum", outputs[3], [1], keepdims=0)

@@ -28,17 +28,20 @@ def explain_detections(pipeline: Pipeline, trace: Trace) -> list[Explanation]:
     ]
 
 
+def checked_box(box: Sequence[float], region: np.ndarray) -> np.ndarray:
+    """A user's box as an array, if it is well formed and overlaps `region`."""
+    sides = np.array(box, float)
+    if sides.shape != (4,) or not np.isfinite(sides).all() or (sides[2:] <= sides[:2]).any():
+        raise SettingError(f"a box is left, top, right, bottom with left < right and top < bottom, not {box}")
+    if iou(sides[None], region[None]) == 0:
+        raise SettingError(f"the box {box} lies outside the searched part of the frame, {region.tolist()}")
+    return sides
+
+
 def explain_box(
     pipeline: Pipeline, trace: Trace, settings: Settings, box: Sequence[float]
 ) -> list[Explanation]:
-    asked, origin = np.array([box], float), np.tile(trace.region[:2], 2)
-    if asked.shape != (1, 4) or not np.isfinite(asked).all() or (asked[0, 2:] <= asked[0, :2]).any():
-        raise SettingError(f"a box is left, top, right, bottom with left < right and top < bottom, not {box}")
-    if iou(asked, trace.region[None]) == 0:
-        raise SettingError(
-            f"the box {box} lies outside the searched part of the frame, {trace.region.tolist()}"
-        )
-
+    asked, origin = checked_box(box, trace.region)[None], np.tile(trace.region[:2], 2)
     covering = iou(asked, trace.found.boxes)[0] >= COVERS
     detected = explain_detections(
         pipeline, trace._replace(rows=trace.rows[covering], found=trace.found[covering])
