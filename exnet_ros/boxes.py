@@ -56,14 +56,19 @@ def shifted(boxes: np.ndarray, moves: np.ndarray) -> np.ndarray:
     return np.hstack([centre - half, centre + half])
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, most_iou: float) -> np.ndarray:
-    """Greedy non-maximum suppression: the rows that stay, best first."""
-    if len(boxes) < 2:
-        return np.arange(len(boxes))
-    corners_and_sizes = np.hstack([boxes[:, :2], extents(boxes)]).tolist()
-    # OpenCV drops scores under its threshold, which may not be negative, so it is given ranks.
-    ranks = (scores.argsort().argsort() + 1.0).tolist()
-    return np.asarray(cv2.dnn.NMSBoxes(corners_and_sizes, ranks, 0.0, most_iou), int)
+def suppress(boxes: np.ndarray, scores: np.ndarray, most_iou: float, most: int | None = None) -> np.ndarray:
+    """Greedy non-maximum suppression: the rows that stay, best first, and no more than `most`."""
+    order = scores.argsort()[::-1]
+    # Worse boxes cannot change what becomes of better ones, so they are looked at only if needed.
+    count = 3 * (most or len(order))
+    while True:
+        best = boxes[order[:count]]
+        # OpenCV drops scores under its threshold, which may not be negative, so it is given ranks.
+        ranks = np.arange(len(best), 0.0, -1).tolist()
+        kept = cv2.dnn.NMSBoxes(np.hstack([best[:, :2], extents(best)]).tolist(), ranks, 0.0, most_iou)
+        if count >= len(order) or (most and len(kept) >= most):
+            return order[np.asarray(kept[:most], int)]
+        count *= 2
 
 
 def wrap_angle(angles: np.ndarray) -> np.ndarray:

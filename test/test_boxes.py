@@ -31,6 +31,8 @@ def test_suppression_is_greedy_whatever_the_sign_of_the_scores(rows, seed):
         if not (iou(rows[[row]], rows[expected]) > 0.4321).any():
             expected.append(row)
     assert suppress(rows, scores, 0.4321).tolist() == expected
+    crowd, shuffled = rows.repeat(8, axis=0), scores.repeat(8)
+    assert np.array_equal(crowd[suppress(crowd, shuffled, 0.4321, most=2)], rows[expected[:2]])
 
 
 @quick

@@ -52,7 +52,7 @@ class Cascade:
         passed = {}
         for index in np.flatnonzero(counts).tolist():
             components, own = self._classes[index], slice(starts[index], starts[index] + counts[index])
-            kept = suppress(windows[own], scores[own], components.same_window)
-            kept = own.start + kept[:top_w][: components.most_windows]
+            allowed = min(top_w, components.most_windows or top_w)
+            kept = own.start + suppress(windows[own], scores[own], components.same_window, allowed)
             passed[index] = Passed(places[kept], scores[kept], windows[kept])
         return passed
