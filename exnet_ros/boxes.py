@@ -58,17 +58,18 @@ def shifted(boxes: np.ndarray, moves: np.ndarray) -> np.ndarray:
 
 def suppress(boxes: np.ndarray, scores: np.ndarray, most_iou: float, most: int | None = None) -> np.ndarray:
     """Greedy non-maximum suppression: the rows that stay, best first, and no more than `most`."""
-    order = scores.argsort()[::-1]
+    order, kept = scores.argsort()[::-1], np.empty(0, int)
     # Worse boxes cannot change what becomes of better ones, so they are looked at only if needed.
-    count = 3 * (most or len(order))
-    while True:
-        best = boxes[order[:count]]
+    step = 3 * (most or len(order) + 1)
+    for start in range(0, len(order), step):
+        rows = np.concatenate([kept, order[start : start + step]])
+        corners_and_sizes = np.hstack([(own := boxes[rows])[:, :2], extents(own)]).tolist()
         # OpenCV drops scores under its threshold, which may not be negative, so it is given ranks.
-        ranks = np.arange(len(best), 0.0, -1).tolist()
-        kept = cv2.dnn.NMSBoxes(np.hstack([best[:, :2], extents(best)]).tolist(), ranks, 0.0, most_iou)
-        if count >= len(order) or (most and len(kept) >= most):
-            return order[np.asarray(kept[:most], int)]
-        count *= 2
+        ranks = np.arange(len(rows), 0.0, -1).tolist()
+        kept = rows[np.asarray(cv2.dnn.NMSBoxes(corners_and_sizes, ranks, 0.0, most_iou), int)][:most]
+        if len(kept) == most:
+            break
+    return kept
 
 
 def wrap_angle(angles: np.ndarray) -> np.ndarray:
