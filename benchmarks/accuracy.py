@@ -81,6 +81,12 @@ def against_peer(detector: Detector, args: argparse.Namespace) -> None:
         print(row("exnet", evaluate(labelled, found, rule=rule, classes=CLASSES)))
         for least in (MIN_SCORE, Settings.min_score):
             print(calibration_error(labelled, found, least), flush=True)
+        if rule == "kitti":
+            # Training takes these for neither objects nor background, but KITTI's rule does not.
+            frames = tuple(replace(f, dont_care=np.r_[f.dont_care, f.other_objects]) for f in labelled.frames)
+            excused = replace(labelled, frames=frames)
+            print(row("Misc and Tram as DontCare", evaluate(excused, found, rule=rule, classes=CLASSES)))
+            print(calibration_error(excused, found, Settings.min_score), flush=True)
         for scale in (1.0, 0.5) if args.peer else ():
             found = detect_all(Peer(args.peer, MIN_SCORE / 10, args.threads, scale), labelled)
             print(

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
@@ -68,6 +69,18 @@ def interleaved(detectors: list[tuple[Detector | Peer, int]], frames: list[np.nd
     return 1000 * np.median(np.reshape(seconds, (-1, len(detectors)))[2:], axis=0)
 
 
+def side_by_side(detector: Detector, frames: list[np.ndarray]) -> float:
+    """How many times the frame rate grows when two threads each take a frame of their own."""
+    cv2.setNumThreads(1)
+    seconds = []
+    for workers in (1, 2) * 3:
+        started = time.perf_counter()
+        with ThreadPoolExecutor(workers) as pool:
+            list(pool.map(detector.detect, frames))
+        seconds.append(time.perf_counter() - started)
+    return float(np.median(np.divide(seconds[::2], seconds[1::2])))
+
+
 def whole_programs(folder: Path, model: str) -> None:
     started = time.perf_counter()
     with subprocess.Popen([sys.executable, "-c", START_UP, folder, model], stdout=subprocess.PIPE) as program:
@@ -92,11 +105,12 @@ def whole_programs(folder: Path, model: str) -> None:
 
 def main(args: argparse.Namespace) -> None:
     ours = [(Detector.load(args.model, threads), threads) for threads in (1, 2)]
-    peers = [(Peer(args.peer, Settings.min_score, scale=scale), 1) for scale in (1.0, 0.5)]
-    print("| frame | exnet, ms | YOLOX-nano, ms | ratio | two threads, ms | gain | peer at half size, ms |")
+    peers = [(Peer(args.peer, Settings.min_score), 1)]
+    print("| frame | exnet, ms | YOLOX-nano, ms | ratio | two threads, ms | gain | two frames at once |")
     for title, frames in scenes(args.data).items():
-        one, two, peer, half = interleaved(ours + peers, frames)
-        print(f"| {title} |", *(f"{x:.2f} |" for x in (one, peer, peer / one, two, one / two, half)))
+        one, two, peer = interleaved(ours + peers, frames)
+        both = side_by_side(ours[0][0], frames)
+        print(f"| {title} |", *(f"{x:.2f} |" for x in (one, peer, peer / one, two, one / two, both)))
     whole_programs(args.data / "kitti_tracking/image_02/0004", str(args.model or ""))
 
 

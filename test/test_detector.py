@@ -39,6 +39,15 @@ def test_accuracy_on_real_val_frames_stays_above_a_floor(detector, val):
     assert result["cyclist"].ap > 30
 
 
+def test_an_underexposed_frame_gives_the_same_objects(detector, shared_data):
+    bgr = cv2.imread(str(shared_data / "kitti_tracking/image_02/0004/000200.jpg"))
+    clear, dim = (detector.detect(cv2.convertScaleAbs(bgr, alpha=gain)) for gain in (0.7, 0.21))
+    sure = clear.boxes[clear.scores > 0.8]
+    assert len(sure) and (iou(sure, dim.boxes).max(1) > 0.85).all()
+    cells = [detector.trace(cv2.convertScaleAbs(bgr, alpha=gain)).scan.cells for gain in (0.7, 0.21)]
+    assert np.var(cells[0] - cells[1]) < 0.02 * cells[0].var()
+
+
 def test_the_shipped_model_is_small_and_holds_no_pixels(detector):
     assert SHIPPED_MODEL.stat().st_size <= 8_000_000
     assert detector.classes == ("car", "truck", "pedestrian", "cyclist")

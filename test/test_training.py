@@ -130,7 +130,8 @@ def test_mistakes_in_the_command_are_named(trained, data, capsys):
     )
     for extra, cause in (
         (["--seed", "5"], "other data"),
-        (["--start", f"{trained}.weights"], "other data"),
+        (["--start", str(SHIPPED_WEIGHTS)], "other data"),
+        (["--start", f"{trained}.weights"], "would overwrite"),
         (["--start", str(trained)], ".weights file"),
         (["--start", str(data / "none")], ".weights file"),
         (["--classes", "cone"], "cone"),

@@ -1,6 +1,7 @@
 """Make a model from labelled data.
 
 With learned features, progress is kept in OUT.checkpoint: the same command goes on from there.
+The finished network is also written to OUT.weights, for the --start of a later run.
 """
 
 import argparse

@@ -51,16 +51,23 @@ def train_features(
     every_class = [*classes, *sorted({name for labelled in sets for name in labelled.classes} - {*classes})]
     rounds = Rounds(sets, shares, every_class, seed)
     network = FeatureNetwork(len(every_class))
-    recipe = {"sets": [(s.name, len(s.frames)) for s in sets], "classes": every_class, "seed": seed}
-    sample = torch.cat([batch.pictures for batch in rounds[0][:8]])
+    checkpoint, weights = (out.with_name(f"{out.name}.{suffix}") for suffix in ("checkpoint", "weights"))
+    if start and start.resolve() == weights.resolve():
+        raise SettingError(f"this run would overwrite {start}, which it starts from: change --out")
     if start:
         load_weights(network, every_class, start)
-        recipe["start"] = hashlib.sha256(start.read_bytes()).hexdigest()
-    checkpoint = out.with_name(f"{out.name}.checkpoint")
+    recipe = {
+        "sets": [(s.name, len(s.frames)) for s in sets],
+        "classes": every_class,
+        "seed": seed,
+        "start": start and hashlib.sha256(start.read_bytes()).hexdigest(),
+        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+    }
+    sample = torch.cat([batch.pictures for batch in rounds[0][:8]])
     saved = _read_checkpoint(checkpoint) if checkpoint.exists() else None
     if saved and saved["recipe"] != recipe:
         raise SettingError(
-            f"{checkpoint} is from other data, classes, start or seed. Delete it or change --out."
+            f"{checkpoint} is from other data, classes, start, seed or release. Delete it or change --out."
         )
     if not saved and not start:
         load_imagenet(network.maps, to_pixels(sample))
@@ -105,7 +112,7 @@ def train_features(
                 with atomic_path(checkpoint) as partial:
                     torch.save(state | {"round": number + 1, "recipe": recipe}, partial)
     network.load_state_dict(average.module.state_dict())
-    save_weights(network, every_class, out.with_name(f"{out.name}.weights"))
+    save_weights(network, every_class, weights)
     return export_features(network.eval(), sample)
 
 
