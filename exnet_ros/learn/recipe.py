@@ -34,7 +34,7 @@ class Recipe:
 
 # Bounded exemplars score as well as free ones, and stay near what they fire on, so they vote better.
 LEARNED_RECIPE = Recipe(
-    floor=0.35,
+    floor=0.45,
     sparsity=1e-6,
     most_exemplars=1536,
     object_shares=(0.04, 0.4),
