@@ -17,6 +17,7 @@ from exnet_ros.sources.images import picture_shape, read_image
 
 ACROSS, DOWN = 2, 3  # a scene's size, in crops
 MOST_ZOOM = 1.6
+HIDDEN_SHARE, POST_WIDTHS = 0.3, (0.06, 0.22)  # of crops stand behind a post; its width, in crop widths
 FADE = 0.15  # crop heights over which a crop's edge melts into the scene, so that no seam gives it away
 
 
@@ -35,6 +36,7 @@ class StagedShot(Shot):
     size: tuple[int, int] = (1, 1)  # of the frame's file
     corner: tuple[int, int] = (0, 0)  # of the crop in the scene, before the zoom
     zoom: float = 1.0
+    post: tuple[int, int] = (0, 0)  # columns of the scene in which the background is in front
 
     def picture(self) -> np.ndarray:
         (width, height), (left, top) = self.size, self.corner
@@ -57,7 +59,9 @@ class StagedShot(Shot):
             weights[where] += window
         scene /= weights
         faded, where = spread(super().picture(), left, top)
+        post = scene[:, slice(*self.post)].copy()
         scene[where] = scene[where] * (1 - window) + faded
+        scene[:, slice(*self.post)] = post
         inner = scene[fade:-fade, fade:-fade].round().astype(np.uint8)
         return cv2.resize(inner, None, fx=self.zoom, fy=self.zoom)
 
@@ -76,7 +80,9 @@ def stage(shots: Sequence[Shot], rng: np.random.Generator) -> list[Shot]:
         left, top = (rng.random(2) * size * [ACROSS - 1, DOWN - 1]).astype(int).tolist()
         backdrop = tuple(empty[i] for i in rng.integers(len(empty), size=ACROSS * DOWN))
         zoom = MOST_ZOOM ** rng.random()
+        start, width = left + int(rng.integers(size[0])), round(rng.uniform(*POST_WIDTHS) * size[0])
+        post = start, start + width * (rng.random() < HIDDEN_SHARE)
         staged.append(
-            StagedShot(shot.set, shot.frame, shot.mirrored, None, backdrop, size, (left, top), zoom)
+            StagedShot(shot.set, shot.frame, shot.mirrored, None, backdrop, size, (left, top), zoom, post)
         )
     return staged
