@@ -19,8 +19,8 @@ class Recipe:
     occluded: bool = True  # whether occluded objects may be exemplars
     steps: int = 1500
     sparsity: float = 2e-5
-    reach: float = 0.05
-    object_shares: tuple[float, ...] = (0.2,)  # of a batch; see `second_stage._fit_graded`
+    # Pairs of the objects' share of a batch, and the share of them that an exemplar starts out firing on.
+    grades: tuple[tuple[float, float], ...] = ((0.2, 0.05),)
     most_gain: float = np.inf
     most_widening: float = np.inf
     # The hinge trusts exemplars as far as they deserve on training frames, which is too far on new ones.
@@ -37,9 +37,9 @@ LEARNED_RECIPE = Recipe(
     floor=0.45,
     sparsity=1e-6,
     most_exemplars=1536,
-    object_shares=(0.04, 0.4),
+    grades=((0.04, 0.05), (0.4, 0.2)),
     most_gain=3,
     most_widening=0.1,
     own_rank=32,
-    extra_first_weight=0.3,
+    extra_first_weight=0.55,
 )

@@ -93,16 +93,16 @@ def fit_network(
 def _fit_graded(
     keys: np.ndarray, groups: np.ndarray, samples: Samples, recipe: Recipe, rng: np.random.Generator
 ) -> Fit:
-    """The mean of one fit for each object share, each on its own part of the exemplars.
+    """The mean of one fit for each grade, each on its own part of the exemplars.
 
     A hinge ranks windows only near its boundary. With few objects in a batch that lies between
     tight and loose boxes, and no exemplar fires on a faint object. With many it lies between faint
     objects and background, and all boxes on a clear object score alike.
     """
-    shares = recipe.object_shares[-len(keys) :]
+    grades = recipe.grades[-len(keys) :]
     a, b, shared = np.zeros(len(keys), np.float32), np.zeros(len(keys), np.float32), np.zeros(2)
-    for index, share in enumerate(shares):
-        own = slice(index, None, len(shares))
+    for index, (share, reach) in enumerate(grades):
+        own = slice(index, None, len(grades))
         fit = fit_hinge(
             keys[own],
             groups[own],
@@ -110,11 +110,11 @@ def _fit_graded(
             rng,
             recipe.steps,
             recipe.sparsity,
-            recipe.reach,
+            reach,
             share,
             most_gain=recipe.most_gain,
             most_widening=recipe.most_widening,
         )
-        a[own], b[own] = fit.a / len(shares), fit.b / len(shares)
-        shared += np.array([fit.c, fit.first_weight]) / len(shares)
+        a[own], b[own] = fit.a / len(grades), fit.b / len(grades)
+        shared += np.array([fit.c, fit.first_weight]) / len(grades)
     return Fit(a, b, *shared.tolist())
