@@ -36,10 +36,10 @@ class Recipe:
 LEARNED_RECIPE = Recipe(
     floor=0.45,
     sparsity=1e-6,
-    most_exemplars=1536,
+    most_exemplars=3072,
     grades=((0.04, 0.05), (0.4, 0.2)),
     most_gain=3,
     most_widening=0.1,
     own_rank=32,
-    extra_first_weight=0.55,
+    extra_first_weight=0.35,
 )
