@@ -39,7 +39,7 @@ class LearnedFeatures:
 
     def scanner(self, runtime: Runtime) -> "LearnedScanner":
         maps = runtime.session(self.maps_graph, heavy=True)
-        return LearnedScanner(maps, runtime.session(self.describe_graph, heavy=True), self.frame_scale)
+        return LearnedScanner(maps, runtime.session(self.describe_graph), self.frame_scale)
 
     def correlate(self, graph: Graph, filters: np.ndarray) -> str:
         return graph.op("Gemm", filters, graph.input("cells", ["places", filters.shape[1]]), transB=1)

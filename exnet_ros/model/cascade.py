@@ -33,7 +33,7 @@ class Cascade:
         by_class = graph.op("Reshape", responses, [len(classes), most, -1])
         scores = graph.op("ReduceMax", by_class, axes=[1], keepdims=0)
         best = graph.multi_op("TopK", 2, scores, graph.input("most", [1], np.int64), sorted=0)
-        self._session = runtime.session(graph.serialise(scores, *best))
+        self._session = runtime.session(graph.serialise(scores, *best), heavy=True)
         self._classes = classes
         self._places_a_window = max(components.places_a_window for components in classes)
 
