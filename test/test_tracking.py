@@ -47,6 +47,13 @@ def test_a_hidden_car_keeps_its_id_for_a_second_and_is_not_published():
     assert ids([*before, *[cars()] * 11, cars(420)])[-1] == [1]
 
 
+def test_one_doubtful_glimpse_does_not_set_the_heading_of_a_later_track():
+    glimpse = replace(cars(100, alpha=np.pi), scores=[0.45])
+    last = follow([glimpse, cars(), cars(100)])[-1]
+    assert (last.ids.tolist(), last.alphas.tolist()) == ([1], [0.0])
+    assert ids([glimpse, glimpse, cars(), glimpse])[-1] == [0]
+
+
 def test_motion_is_measured_in_stamps_and_not_in_frames():
     stamps = [0, 0.05, 0.1, 0.15, 0.2, 0.7]
     frames = [cars(100 + 400 * stamp) for stamp in stamps[:-1]] + [cars(200, 380)]

@@ -13,6 +13,7 @@ from exnet_ros.scene.motion import VALUE, VARIANCE
 from exnet_ros.scene.unknowns import known_or
 
 MEMORY = 1.0  # seconds for which an unseen object keeps its id; a longer gap in the stamps resets all
+SURE = 0.7  # a track of one detection under this score ends at its first miss: its heading is a guess
 NOMINAL_PERIOD = 0.1  # seconds between frames whose stamps do not advance
 
 # A track filters eight numbers: the box's centre (in box heights) and log extents, alpha, and position.
@@ -34,7 +35,14 @@ VOTE_MEMORY = 2.0  # seconds over which the votes for front and back are average
 TURN_LEAD = 1.5  # sure frames' worth of votes by which the other end must lead, to become the front
 
 RECORD = np.dtype(
-    [("id", int), ("label", object), ("unseen", float), ("votes", float), ("votes_against", float)]
+    [
+        ("id", int),
+        ("label", object),
+        ("unseen", float),
+        ("is_firm", bool),
+        ("votes", float),
+        ("votes_against", float),
+    ]
 )
 
 
@@ -71,13 +79,14 @@ class Tracker:
         records["id"][is_new] = self._next_id + np.arange(is_new.sum())
         self._next_id += int(is_new.sum())
         records["label"], records["unseen"] = found.labels, 0
+        records["is_firm"] = ~is_new | (known_or(found.scores, 1.0) >= SURE)
 
         before = np.full((5, *measured.shape), np.nan)
         before[:, rows] = self._filters[:, tracks]
         filters = _filter(before, measured, variances, (FIRST_RATE * units) ** 2)
         alphas, flip_shares = _choose_front(filters, records, found)
 
-        is_unseen = np.ones(len(self._records), bool)
+        is_unseen = self._records["is_firm"].copy()
         is_unseen[tracks] = False
         self._records = np.concatenate([records, self._records[is_unseen]])
         self._filters = np.concatenate([filters, self._filters[:, is_unseen]], axis=1)
