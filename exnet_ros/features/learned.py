@@ -53,7 +53,8 @@ class LearnedScanner:
 
     def scan(self, bgr: np.ndarray) -> "LearnedScan":
         frame_size = np.array(bgr.shape[1::-1])
-        picture, scale, outputs = bgr, self.frame_scale, []
+        picture, scale = bgr, self.frame_scale
+        outputs: list[list[np.ndarray]] = []
         while True:
             # Stretching to whole cells costs less than padding, and training saw such stretches.
             size = np.maximum((frame_size * scale / COARSE_CELL).round(), 1).astype(int) * COARSE_CELL
