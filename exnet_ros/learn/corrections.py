@@ -23,7 +23,8 @@ from exnet_ros.sources.images import read_image
 QUIET = 0.05  # the probability that a false alarm is pushed under
 NEARBY = 0.3  # IoU from which a window belongs to the false alarm
 NEXT_FRAME = 0.4  # how far from its threshold to a perfect match the exemplar has its full effect
-NEXT_VIEWS = ((1, 0), (1, 4), (0.9, 2), (0.95, 7), (0.85, 0))  # zoom, and pixels cut off the top and left
+# Zoom, and pixels cut off the top and left. The last three are how the frame's small copy shows the place.
+NEXT_VIEWS = ((1, 0), (1, 4), (0.9, 2), (0.95, 7), (0.85, 0), (0.25, 0), (0.25, 16), (0.3, 8))
 USER_SHARE = 0.5  # of the new background statistics; a few frames alone would miss too much
 
 
@@ -64,7 +65,9 @@ def _believed_windows(
     """By class, descriptors and scores of the windows at `box`, also as the next frames may show it."""
     believed: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {}
     for zoom, cut in NEXT_VIEWS:
-        view = cv2.resize(bgr[cut:, cut:] if min(bgr.shape[:2]) > 2 * cut else bgr, None, fx=zoom, fy=zoom)
+        if (min(bgr.shape[:2]) - cut) * zoom < 1:
+            continue
+        view = cv2.resize(bgr[cut:, cut:], None, fx=zoom, fy=zoom)
         for own, verdict in detector.trace(view).judged:
             wrong = (iou((box[None] - cut) * zoom, own.boxes)[0] > NEARBY) & (verdict.probabilities > QUIET)
             if wrong.any():
