@@ -98,6 +98,11 @@ def group_numbers(shots: Sequence[Shot]) -> np.ndarray:
     return np.unique(names, return_inverse=True)[1]
 
 
+def rightness(windows: Windows) -> np.ndarray:
+    """How far each of M windows counts as an object, from 0 to 1."""
+    return ((windows.overlaps - WRONG_BELOW) / (RIGHT_ABOVE - WRONG_BELOW)).clip(0, 1)
+
+
 def as_samples(
     windows: Windows, shots: Sequence[Shot], background: Background, projection: np.ndarray | None
 ) -> Samples:
@@ -105,7 +110,7 @@ def as_samples(
     return Samples(
         queries=whiten(project(windows.descriptors, projection), background, projection),
         groups=group_numbers(shots)[windows.shots],
-        targets=((windows.overlaps - WRONG_BELOW) / (RIGHT_ABOVE - WRONG_BELOW)).clip(0, 1),
+        targets=rightness(windows),
         first=windows.first,
         fixed=np.zeros(len(windows), np.float32),
     )

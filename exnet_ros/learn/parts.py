@@ -11,7 +11,7 @@ from exnet_ros.errors import DatasetError
 from exnet_ros.features.base import Scanner
 from exnet_ros.learn.background import Moments
 from exnet_ros.learn.calibration import calibrate
-from exnet_ros.learn.exemplars import RIGHT_ABOVE, WRONG_BELOW, best_windows, group_numbers, usable
+from exnet_ros.learn.exemplars import best_windows, group_numbers, rightness, usable
 from exnet_ros.learn.mining import Windows
 from exnet_ros.learn.parts_discovery import discover_parts, patches
 from exnet_ros.learn.shots import Shot, pictures
@@ -84,8 +84,7 @@ def with_parts(class_model: ClassModel, pooled: Pooled, count: int | None = None
     inputs = np.column_stack(
         [((maxima - mean) / spread).reshape(len(maxima), -1), FIRST_GAIN * windows.first]
     )
-    targets = ((windows.overlaps - WRONG_BELOW) / (RIGHT_ABOVE - WRONG_BELOW)).clip(0, 1)
-    weights, constant = fit_svm(inputs, targets)
+    weights, constant = fit_svm(inputs, rightness(windows))
     slope, intercept = calibrate(windows, inputs @ weights + constant)
     if class_model.banks:
         halved, gain = replace(class_model, slope=class_model.slope / 2), slope / class_model.slope

@@ -38,20 +38,20 @@ def fit_projection(
         ],
         np.float32,
     )
-    targets = (windows.overlaps - exemplars.WRONG_BELOW) / (exemplars.RIGHT_ABOVE - exemplars.WRONG_BELOW)
+    targets = exemplars.rightness(windows)
     groups, keys = exemplars.group_numbers(shots)[windows.shots], exemplars.best_windows(windows)
 
     mixing = np.linalg.eigh(inputs[keys].T @ inputs[keys])[1][:, ::-1][:, :rank] / np.float32(np.sqrt(rank))
     mean, square = np.zeros((2, *mixing.shape), np.float32)
     noise = NOISE * rng.standard_normal((8192, len(mixing)), np.float32)
-    odds = 0.15 + targets.clip(0, 1)
+    odds = 0.15 + targets
     for step, rows in enumerate(rng.choice(len(windows), (STEPS, BATCH), p=odds / odds.sum())):
         own = rng.choice(keys, KEYS)
         alike = np.exp(HEADING_CONCENTRATION * (np.cos(headings[rows, None] - headings[own]) - 1))
         gradient = _gradient(
             inputs[np.r_[rows, own]] + noise[rng.integers(len(noise), size=BATCH + KEYS)],
             mixing,
-            targets[rows].clip(0, 1).astype(np.float32),
+            targets[rows].astype(np.float32),
             np.where(np.isnan(alike), np.float32(1), alike),
             groups[rows, None] != groups[own],
         )
